@@ -1,0 +1,23 @@
+"""Tell which sample each droplet of a pooled single-cell run came from."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from ._errors import HashdxWarning, InputError
+
+if TYPE_CHECKING:
+    from . import datasets, get, io, metrics, pl, pp, tl
+
+__version__ = "0.1.0"
+__all__ = ["HashdxWarning", "InputError", "datasets", "get", "io", "metrics", "pl", "pp", "tl"]
+
+
+def __getattr__(name: str) -> Any:
+    # Namespaces load on first use, so that `hashdx --help` does not wait for anndata and numba.
+    if name in __all__:
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,43 @@
+"""Allele counts out of their AnnData."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._errors import InputError
+from .._types import Ints
+
+
+@dataclass(frozen=True)
+class AlleleCounts:
+    """Cells x variants: the alternative reads, and all reads."""
+
+    alt: sparse.csr_matrix
+    depth: sparse.csr_matrix
+
+    @classmethod
+    def of(cls, adata: Any) -> "AlleleCounts":
+        """Check and take the two layers."""
+        if not {"alt", "depth"} <= set(getattr(adata, "layers", ())):
+            raise InputError(
+                "Allele counts are an AnnData with the layers 'alt' and 'depth', from hd.io.read_allele_counts."
+            )
+        alt, depth = (sparse.csr_matrix(adata.layers[name]) for name in ("alt", "depth"))
+        whole = all(
+            matrix.dtype.kind in "iu" or (matrix.data == np.floor(matrix.data)).all() for matrix in (alt, depth)
+        )
+        if not whole or alt.data.min(initial=0) < 0 or (alt > depth).nnz:
+            raise InputError("The layers 'alt' and 'depth' must hold raw counts, and 'depth' includes the 'alt' reads.")
+        return cls(alt, depth)
+
+    def rows(self, positions: Ints) -> tuple[sparse.csr_matrix, sparse.csr_matrix]:
+        """Take rows of both layers. A position of -1 gives an empty row."""
+        if np.array_equal(positions, np.arange(self.depth.shape[0])):
+            return self.alt, self.depth
+        found = np.flatnonzero(positions >= 0)
+        picker = sparse.csr_matrix(
+            (np.ones(len(found), np.int8), (found, positions[found])), (len(positions), self.depth.shape[0])
+        )
+        return picker @ self.alt, picker @ self.depth

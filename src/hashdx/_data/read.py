@@ -1,0 +1,214 @@
+"""Results out of slots. Whatever `obs` alone can tell must work without `uns`, which concatenation drops."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._callers import CALLERS, RECOMMENDED
+from .._errors import InputError, check_choice, listing
+from .._labels import ABSENT, DOUBLET_CODE, Labels
+from .._names import DOUBLET, NEGATIVE, REASONS, SCHEMA, SINGLET, Outcome, slot
+from .._types import Data, Floats, Ints
+from .colors import CLASS_COLORS, colors_for
+from .containers import Batches, all_cells, find_column, in_memory, modalities, obs_column, positions_in
+from .counts import Counts, read_counts
+from .matrix import take_columns
+
+
+def is_record(entry: Any) -> bool:
+    """Tell whether an entry of `uns` is one of our results."""
+    return isinstance(entry, Mapping) and {"schema", "method", "params"} <= entry.keys()
+
+
+def records(data: Data) -> dict[str, Mapping[str, Any]]:
+    """Give every result in an object, by key."""
+    places = (*modalities(data).values(), data)
+    return {key: entry for place in places for key, entry in place.uns.items() if is_record(entry)}
+
+
+def known_colors(data: Data) -> dict[str, str]:
+    """Give the colours that hashtags already have."""
+    colors: dict[str, str] = {}
+    for place in (data, *modalities(data).values()):
+        for key, entry in place.uns.items():
+            if is_record(entry) and isinstance(place.obs, pd.DataFrame) and hasattr(place.obs.get(key), "cat"):
+                colors = (
+                    dict(zip(place.obs[key].cat.categories, place.uns.get(slot(key, "colors"), ()), strict=False))
+                    | colors
+                )
+    return colors
+
+
+@dataclass(frozen=True)
+class Stored:
+    """The calls under one key, ours or another tool's, for every cell of an object."""
+
+    data: Data
+    key: str
+
+    @classmethod
+    def of(cls, data: Data, key: str | None) -> "Stored":
+        """Take the result `key`. By default that is the recommended caller's, or else the first caller's."""
+        keys = [name for name, record in records(data).items() if record["method"] in CALLERS]
+        return cls(data, key or (RECOMMENDED if RECOMMENDED in keys or not keys else keys[0]))
+
+    @property
+    def is_present(self) -> bool:
+        """Whether the calls are still in `obs`."""
+        return find_column(self.data, self.key, self.cells) is not None
+
+    @cached_property
+    def basis(self) -> "Stored":
+        """The caller's result that a hybrid or a consensus was made from. A caller's is itself."""
+        params = self.record.get("params", {})
+        inputs = [params["calls"]] if "calls" in params else list(params.get("keys", ()))
+        known = [key for key in sorted(inputs, key=lambda key: key != RECOMMENDED) if key in records(self.data)]
+        return Stored(self.data, known[0]).basis if known else self
+
+    @cached_property
+    def record(self) -> Mapping[str, Any]:
+        """The entry in `uns`, which is empty for another tool's calls."""
+        record = records(self.data).get(self.key, {})
+        if record and record["schema"] > SCHEMA:
+            raise InputError(f"{self.key!r} was stored by hashdx {record['version']}, in a newer form. Upgrade hashdx.")
+        return record
+
+    @cached_property
+    def cells(self) -> pd.Index:
+        """The barcodes."""
+        return all_cells(self.data)
+
+    @cached_property
+    def calls(self) -> pd.Series:
+        """The column of calls as it is."""
+        return obs_column(self.data, self.key, self.cells)
+
+    @cached_property
+    def labels(self) -> Labels:
+        """The calls as codes. The names include hashtags whose cells were filtered out."""
+        names = (
+            self.record["thresholds"]["hashtag"].astype(str).unique().tolist() if "thresholds" in self.record else None
+        )
+        return Labels.parse(self.calls, names)
+
+    @property
+    def sample_labels(self) -> Labels:
+        """The labels, refused if they only tell singlets from doublets."""
+        if [name.capitalize() for name in self.labels.names] == [SINGLET]:
+            raise InputError(
+                f"{self.key!r} says only which cells are singlets. Give the column that names their hashtags."
+            )
+        return self.labels
+
+    @cached_property
+    def outcome(self) -> Ints:
+        """What became of each cell. Another tool's negatives count as unstained."""
+        codes, reason = self.labels.codes, self.column("reason")
+        why = np.full(len(codes), -1) if reason is None else pd.Index(REASONS).get_indexer(reason.astype(object))
+        negative = np.where(why < 0, Outcome.UNSTAINED, why + Outcome.NO_COUNTS)
+        return np.select(
+            [codes >= 0, codes == ABSENT, codes == DOUBLET_CODE],
+            [Outcome.SINGLET, Outcome.MISSING, Outcome.DOUBLET],
+            negative,
+        )
+
+    @property
+    def batch_key(self) -> str | None:
+        """The column of lanes that the calls were made by."""
+        return self.record.get("params", {}).get("batch_key")
+
+    @cached_property
+    def batches(self) -> Batches:
+        """The lanes."""
+        return Batches.of(self.data, self.batch_key, self.cells, self.home)
+
+    @property
+    def home(self) -> Data:
+        """The modality whose result this is, or the object itself."""
+        return next((part for part in modalities(self.data).values() if is_record(part.uns.get(self.key))), self.data)
+
+    @property
+    def colors(self) -> dict[str, str]:
+        """The colour of each hashtag, of doublets and of negatives."""
+        names = self.labels.names
+        return (
+            dict(zip([*names, DOUBLET, NEGATIVE], colors_for(names, known_colors(self.data)), strict=True))
+            | CLASS_COLORS
+        )
+
+    @property
+    def feature_ids(self) -> dict[str, str]:
+        """Cell Ranger's id of each hashtag, where it is known."""
+        ids: dict[str, str] = {}
+        for place in modalities(self.data).values() or (self.data,):
+            var = in_memory(place.var)
+            if "gene_ids" in var:
+                # Features that are not genes come last in Cell Ranger's files, so they win a shared name.
+                ids |= var.loc[var.index.isin(self.labels.names), "gene_ids"].astype(str).to_dict()
+        return ids
+
+    def column(self, suffix: str) -> pd.Series | None:
+        """Give another `obs` column of this result, if it has it."""
+        return find_column(self.data, slot(self.key, suffix), self.cells)
+
+    def leading(self, rank: str) -> np.ndarray:
+        """Give each cell's `first` or `second` hashtag, or None."""
+        column = self.column(rank)
+        return np.full(len(self.cells), None) if column is None else column.to_numpy(object)
+
+    def entry(self, name: str) -> Any:
+        """Give an entry of `uns[key]` that must be there."""
+        if not self.record:
+            raise InputError(
+                f"There is no result {self.key!r} in uns, which has {listing(records(self.data))}. Run the caller first. "
+                "anndata.concat drops uns, so concatenate first and then call with batch_key=."
+            )
+        if name not in self.record:
+            raise InputError(
+                f"{self.key!r} was made by {self.record['method']}, which has no {name.replace('_', ' ')}."
+            )
+        return self.record[name]
+
+    def lane(self, batch: str | None) -> tuple[str, Ints | slice]:
+        """Give the name and cells of a lane: the first, if none is named."""
+        name = self.batches.names[0] if batch is None else str(batch)
+        check_choice("batch", name, self.batches.names)
+        return name, self.batches.rows()[name]
+
+    def counts(self, layer: str | None = None) -> Counts:
+        """Read the counts that the calls were made from, with a column for each of `labels.names`."""
+        basis = self.basis
+        where = {name: basis.record.get("source", {}).get(name) for name in ("layer", "obsm", "mod")}
+        where["mod"] = where["mod"] if modalities(self.data) else None
+        where |= {"layer": layer, "obsm": None} if layer else {}
+        counts = read_counts(self.data, hashtags=basis.labels.names, **where)
+        # A sample that only genotypes named has no counts.
+        order = pd.Index(counts.source.names).get_indexer(list(self.labels.names))
+        values = (
+            counts.values if np.array_equal(order, np.arange(len(order))) else counts.values[:, order] * (order >= 0)
+        )
+        return Counts(values[:, : len(order)], None, counts.cells, counts.source).for_cells(self.cells)
+
+    def normalized(self) -> Floats:
+        """Read the BQN counts of this run, for the same cells and hashtags."""
+        name, counts = self.entry("bqn_counts"), self.counts()
+        source = counts.source
+        store = source.holder.layers if source.are_variables else source.holder.obsm
+        if name not in store:
+            raise InputError(f"The BQN counts of {self.key!r} ({name!r}) are gone. Run hd.tl.bff_cluster again.")
+        values = take_columns(store[name], source.columns) if source.are_variables else np.asarray(store[name])
+        values = values[:, pd.Index(source.names).get_indexer(list(self.labels.names))]
+        positions = positions_in(source.holder.obs_names, self.cells)
+        return values if positions is None else values[positions] * (positions >= 0)[:, None]
+
+    def posterior(self) -> pd.DataFrame:
+        """Give the posterior with its column names."""
+        columns, name = list(self.entry("posterior_columns")), slot(self.key, "posterior")
+        for place in (self.data, *modalities(self.data).values()):
+            if name in place.obsm:
+                return pd.DataFrame(np.asarray(place.obsm[name], np.float64), place.obs_names, columns)
+        raise InputError(f"obsm[{name!r}] is gone. Run the caller again.")

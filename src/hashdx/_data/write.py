@@ -1,0 +1,171 @@
+"""Results into slots."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from os import PathLike, fspath
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from .. import __version__
+from .._errors import InputError
+from .._names import CLASSES, DOUBLET, NEGATIVE, OBS_SUFFIXES, REASONS, SCHEMA, Outcome, slot
+from .._types import Data, Floats, Ints
+from .colors import CLASS_COLORS, colors_for
+from .containers import modalities, positions_in
+from .counts import Source
+from .read import is_record, known_colors
+
+
+@dataclass(frozen=True)
+class Result:
+    """Everything that is stored under one key."""
+
+    method: str
+    params: Mapping[str, Any]
+    names: Sequence[str]
+    cells: pd.Index
+    outcome: Ints
+    first: Ints
+    second: Ints
+    columns: Mapping[str, Any] = field(default_factory=dict)
+    """More `obs` columns, by suffix."""
+    posterior: Floats | None = None
+    record: Mapping[str, Any] = field(default_factory=dict)
+    """More entries of `uns[key]`."""
+
+
+def check_key(key: str, inputs: Sequence[str | None] = ()) -> None:
+    """Refuse a key that could not be saved, or whose columns would overwrite the input."""
+    if not isinstance(key, str) or not key or "/" in key:
+        raise InputError(f"key_added must be text without a '/', which h5ad and zarr cannot store, not {key!r}.")
+    if clash := {key, *(slot(key, suffix) for suffix in OBS_SUFFIXES)}.intersection(inputs):
+        raise InputError(f"key_added={key!r} would overwrite the input {min(clash)!r}. Choose another key.")
+
+
+def write_result(data: Data, key: str, result: Result, home: Data | None = None) -> None:
+    """Write the `obs` columns and colours everywhere, and the rest to `home` and the top level."""
+    home = data if home is None else home
+    colors = colors_for(result.names, known_colors(data))
+    record = {
+        "method": result.method,
+        "params": {name: storable(value) for name, value in result.params.items()},
+        "version": __version__,
+        "schema": SCHEMA,
+        **result.record,
+    }
+    if result.posterior is not None:
+        record["posterior_columns"] = [*result.names, DOUBLET, NEGATIVE]
+    places = [(place, positions_in(result.cells, place.obs_names)) for place in (data, *modalities(data).values())]
+    rerun = is_record(data.uns.get(key))
+
+    for place, positions in places:
+        columns = _obs_columns(key, result, positions)
+        # Columns come first: they turn a view into a real object, whose `uns` is then its own.
+        for name, values in columns.items():
+            place.obs[name] = values
+        if rerun:
+            _remove_stale(place, key, keep=columns)
+        place.uns[slot(key, "colors")] = colors
+        place.uns[slot(key, "class_colors")] = list(CLASS_COLORS.values())
+        if place is data or place is home:
+            place.uns[key] = dict(record)
+        if result.posterior is not None and (place is home or (place is data and len(result.cells) > home.n_obs)):
+            place.obsm[slot(key, "posterior")] = _take(result.posterior, positions, np.nan)
+
+
+def _obs_columns(key: str, result: Result, positions: Ints | None) -> dict[str, Any]:
+    outcome = _take(result.outcome, positions, Outcome.NO_COUNTS).astype(np.int8)
+    first, second = (_take(top, positions, -1) for top in (result.first, result.second))
+    kind = np.minimum(outcome, len(CLASSES) - 1)
+    names = pd.CategoricalDtype(list(result.names))
+    calls = np.where(kind > 0, kind + np.int16(len(result.names) - 1), np.where(kind < 0, -1, first))
+    return {
+        key: pd.Categorical.from_codes(calls, [*result.names, DOUBLET, NEGATIVE]),
+        slot(key, "class"): pd.Categorical.from_codes(kind, CLASSES),
+        slot(key, "first"): pd.Categorical.from_codes(first, dtype=names),
+        slot(key, "second"): pd.Categorical.from_codes(second, dtype=names),
+        **{slot(key, suffix): _take(values, positions, np.nan) for suffix, values in result.columns.items()},
+        slot(key, "reason"): pd.Categorical.from_codes(np.maximum(outcome - np.int8(Outcome.NO_COUNTS), -1), REASONS),
+    }
+
+
+def _take(values: Any, positions: Ints | None, fill: float) -> Any:
+    return values if positions is None else pd.api.extensions.take(values, positions, allow_fill=True, fill_value=fill)
+
+
+def _remove_stale(place: Data, key: str, keep: Mapping[str, Any]) -> None:
+    """Drop what another method left under this key, which would pass for part of the new result."""
+    stale = [name for suffix in OBS_SUFFIXES if (name := slot(key, suffix)) in place.obs.columns and name not in keep]
+    if stale:
+        place.obs = place.obs[[name for name in place.obs.columns if name not in stale]]
+    place.obsm.pop(slot(key, "posterior"), None)
+
+
+def write_columns(data: Data, columns: pd.DataFrame, colors: Mapping[str, Sequence[str]] | None = None) -> None:
+    """Add plain `obs` columns to an object and all its modalities."""
+    places = [(place, positions_in(columns.index, place.obs_names)) for place in (data, *modalities(data).values())]
+    for place, positions in places:
+        for name, values in columns.items():
+            place.obs[name] = values.array if positions is None else values.array.take(positions, allow_fill=True)
+        place.uns.update({slot(name, "colors"): list(own) for name, own in (colors or {}).items()})
+
+
+def write_var(source: Source, columns: pd.DataFrame) -> None:
+    """Add a figure per hashtag to `var`, where the hashtags are variables."""
+    for name, values in columns.items() if source.are_variables else ():
+        whole = np.full(source.holder.n_vars, np.nan)
+        whole[source.columns] = values
+        source.holder.var[name] = whole
+
+
+def check_matrix_key(source: Source, key: str) -> None:
+    """Refuse to write normalised values over the counts."""
+    check_key(key)
+    if key in (source.layer, source.obsm):
+        raise InputError(f"The counts are read from {key!r}, which would be overwritten. Choose another key_added.")
+
+
+def write_matrix(source: Source, key: str, values: Floats) -> None:
+    """Store cells x hashtags values beside the counts: in a layer if the hashtags are variables, else in `obsm`."""
+    holder = source.holder
+    if not source.are_variables:
+        holder.obsm[key] = values
+    elif len(source.columns) == holder.n_vars:
+        holder.layers[key] = values
+    else:
+        part = sparse.csr_matrix(values)
+        holder.layers[key] = sparse.csr_matrix((part.data, source.columns[part.indices], part.indptr), holder.shape)
+
+
+def table(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
+    """Make a table that h5ad and zarr can store, although some rows lack some columns."""
+    frame = pd.DataFrame(rows)
+    return frame.astype({name: "boolean" for name in frame if pd.api.types.infer_dtype(frame[name]) == "boolean"})
+
+
+def storable(value: Any) -> Any:
+    """Reduce an option to something that survives h5ad and zarr. Mappings become JSON, as their keys may hold a '/'."""
+    plain = _plain(value)
+    simple_list = isinstance(plain, list) and len({type(item) for item in plain}) <= 1
+    return json.dumps(plain, ensure_ascii=False) if isinstance(plain, list | dict) and not simple_list else plain
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        return value.item()
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, re.Pattern):
+        return value.pattern
+    if isinstance(value, PathLike):
+        return fspath(value)
+    if isinstance(value, Mapping):
+        return {str(name): _plain(own) for name, own in value.items()}
+    if isinstance(value, list | tuple | set | np.ndarray | pd.Index):
+        return [_plain(item) for item in value]
+    return f"<{type(value).__name__}>"

@@ -1,0 +1,66 @@
+"""The parts of docstrings that several functions share."""
+
+from collections.abc import Callable
+from inspect import cleandoc
+from string import Template
+from typing import TypeVar
+
+F = TypeVar("F", bound=Callable[..., object])
+
+_WHERE = """\
+hashtags
+    Names or ids, or a compiled pattern. By default the hashtags are found from feature types, ids and names.
+layer
+    The layer that holds the raw counts, in place of `.X`.
+obsm
+    The table in `.obsm` that holds them.
+mod
+    The modality that holds them, in a MuData."""
+
+_PARTS = {
+    "data": "data\n    An AnnData or a MuData with raw hashtag counts.",
+    "where": _WHERE,
+    "thresholds": """\
+thresholds
+    Cutoffs in raw counts for some hashtags, as `{"HTO_3": 120}`, or `{lane: {...}}`. A higher count is positive.""",
+    "ambient": """\
+ambient
+    Each hashtag's share of the counts in empty droplets, as `{hashtag: share}` or `{lane: {...}}`.
+    By default `var["ambient"]` if it is there, and else an estimate from the cells.""",
+    "common": _WHERE.replace("and names.", "and names,\n    and unused ones are set aside. Also takes `{lane: names}`.")
+    + """
+batch_key
+    An `obs` column of lanes, each of which is fitted on its own.
+assume_filtered
+    Go on even if most barcodes look like empty droplets.
+key_added
+    The key under which results are stored.
+n_jobs
+    How many lanes to fit at once, as in joblib.
+copy
+    Return a changed copy, and leave `data` as it is.""",
+    "slots": """\
+The copy if `copy`, and else None. With `K` for `key_added`, these slots are written:
+
+`obs[K]`, `obs[K_class]`
+    The hashtag, `Doublet` or `Negative`; and `Singlet`, `Doublet` or `Negative`.
+`obs[K_first]`, `obs[K_second]`, `obs[K_reason]`
+    The two leading hashtags, and why a cell is `Negative`.
+`uns[K]`, `uns[K_colors]`
+    The options, thresholds and fit; and the colours.""",
+    "result": "data\n    An AnnData or a MuData with results.\nkey\n    The result. By default `demux` if it is there, and else the first one.",
+    "batch": "batch\n    The lane to draw, if the calls were made by lane. By default the first.",
+    "layer": "layer\n    The layer that holds the raw counts, if they have moved since the calls were made.",
+    "show": """\
+ax
+    The axes to draw on.
+show
+    Show the figure and return None, or return the axes. By default it is shown unless `ax` is given,
+    and the axes are returned too.""",
+}
+
+
+def shared_docs(function: F) -> F:
+    """Fill `$name` in a docstring with the shared part of that name."""
+    function.__doc__ = Template(cleandoc(function.__doc__ or "")).substitute(_PARTS)
+    return function

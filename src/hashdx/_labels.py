@@ -1,0 +1,63 @@
+"""Any tool's column of calls, as codes."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from ._names import DOUBLET, NEGATIVE
+from ._types import Ints
+
+# A code of zero or more is a position in the names.
+ABSENT, DOUBLET_CODE, NEGATIVE_CODE = -1, -2, -3
+
+_SPECIAL = {
+    **dict.fromkeys(("doublet", "doublets", "multiplet", "multiplets", "dbl"), DOUBLET_CODE),
+    **dict.fromkeys(("negative", "negatives", "blank", "blanks", "unassigned", "undetermined"), NEGATIVE_CODE),
+    **dict.fromkeys(("unknown", "ambiguous", "amb", "uncertain", "unclear", "discordant"), NEGATIVE_CODE),
+    **dict.fromkeys(("not called", "low counts"), NEGATIVE_CODE),
+    **dict.fromkeys(("", "nan", "<na>"), ABSENT),
+}
+_PAIR_SIGN = re.compile(r"[_,+/|]")
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Calls, with every tool's words for doublets and negatives made the same."""
+
+    names: tuple[str, ...]
+    codes: Ints
+
+    @classmethod
+    def parse(cls, calls: pd.Series, names: Sequence[str] | None = None) -> "Labels":
+        """Read a column. Where the sample `names` are known, they are never taken for anything else."""
+        categorical = calls.array if isinstance(calls.dtype, pd.CategoricalDtype) else pd.Categorical(calls)
+        # Cluster numbers turn into floats as soon as one is missing.
+        texts = [f"{text:g}" if isinstance(text, float) else str(text) for text in categorical.categories]
+        known, present = set(names or ()), set(texts)
+        special = {text: None if text in known else _special_code(text, present) for text in texts}
+        samples = tuple(dict.fromkeys([*(names or ()), *(text for text in texts if special[text] is None)]))
+        position = {name: i for i, name in enumerate(samples)}
+        table = np.array([*(position.get(text, special[text]) for text in texts), ABSENT], np.int32)
+        return cls(samples, table[categorical.codes])
+
+    def renamed(self, names: Sequence[str]) -> "Labels":
+        """Code the same calls by a longer list of names."""
+        table = np.append(pd.Index(names).get_indexer(list(self.names)), [NEGATIVE_CODE, DOUBLET_CODE, ABSENT])
+        return Labels(tuple(names), table[self.codes])
+
+    def text(self, rows: Ints | slice = slice(None)) -> pd.Categorical:
+        """Spell some of the calls out again. A cell with no call is missing."""
+        n_names = len(self.names)
+        table = np.append(np.arange(n_names), [n_names + 1, n_names, -1])
+        return pd.Categorical.from_codes(table[self.codes[rows]], [*self.names, DOUBLET, NEGATIVE])
+
+
+def _special_code(text: str, present: set[str]) -> int | None:
+    if (code := _SPECIAL.get(text.strip().casefold())) is not None:
+        return code
+    # Seurat and others name a doublet after both of its samples.
+    halves = ((text[: sign.start()], text[sign.end() :]) for sign in _PAIR_SIGN.finditer(text))
+    return DOUBLET_CODE if any(one != other and {one, other} <= present for one, other in halves) else None

@@ -1,0 +1,59 @@
+"""What the callers with one cutoff per hashtag share: checking cutoffs, and calling by them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._names import Outcome
+from .._stats.background import Lane
+from .._stats.pool import Pool
+from .._types import Floats, Mask
+from .result import Calls
+
+_RARE = 0.04
+
+
+@dataclass(frozen=True)
+class Cutoffs:
+    """One cutoff per hashtag in raw counts, and which of them came from other evidence."""
+
+    counts: Floats
+    rescued: Mask
+
+
+def settle(lane: Lane, found: Floats, manual: Floats, *, tolerance: float) -> Cutoffs:
+    """Replace each cutoff that is missing or implausible, then apply the user's.
+
+    A cutoff is implausible when it agrees with the cells' leading hashtags worse, by `tolerance`,
+    than the count that separates those best.
+    """
+    return _replace(lane, found, manual, _shortfall(lane, found) > tolerance)
+
+
+def settle_outliers(lane: Lane, found: Floats, manual: Floats) -> Cutoffs:
+    """Mend only the cutoffs of rare or odd hashtags, so that a classic caller stays itself.
+
+    When most cutoffs are far off, the caller does not suit the data. That is reported, not hidden.
+    """
+    far_off = _shortfall(lane, found) > 0.3
+    rare = lane.led.sum(axis=1) < _RARE * lane.n_cells
+    return _replace(lane, found, manual, far_off & (rare | (far_off[~rare].sum() <= (~rare).sum() / 2)))
+
+
+def _shortfall(lane: Lane, found: Floats) -> Floats:
+    best = lane.agreement(lane.separating_cutoffs)
+    # Where no count separates, the hashtag is background, and any cutoff inside it is wrong.
+    return np.where(best > 0.2, best - lane.agreement(found), 1.0)
+
+
+def _replace(lane: Lane, found: Floats, manual: Floats, implausible: Mask) -> Cutoffs:
+    automatic = np.isnan(manual)
+    rescued = automatic & (implausible | np.isnan(found))
+    return Cutoffs(np.select([rescued, automatic], [lane.separating_cutoffs, np.maximum(found, 0)], manual), rescued)
+
+
+def call_by_cutoffs(pool: Pool, cutoffs: Cutoffs) -> Calls:
+    """No positive hashtag is a negative, one a singlet, and more a doublet."""
+    top = pool.top_two((pool.values + 1) / (cutoffs.counts[:, None] + 1))
+    outcome = np.select([top.runner_up > 1, top.highest > 1], [Outcome.DOUBLET, Outcome.SINGLET], Outcome.UNSTAINED)
+    return Calls(outcome, top.first, top.second, cutoffs=cutoffs.counts, rescued=cutoffs.rescued)

@@ -1,0 +1,112 @@
+"""Start the model from each cell's leading hashtag, fit it by EM, and turn its posterior into calls."""
+
+import numpy as np
+
+from ..._names import Outcome
+from ..._stats.background import Lane
+from ..._stats.pool import top_two_of
+from ..._types import Floats, Ints
+from ..result import Calls
+from .crosstalk import background_scales, compensate, measure_spillover
+from .emission import Background, Emission, Grid, Signal
+from .states import N_SCALES, Expectation, Prior, expect
+
+# Parameters are learned from this many cells at most, and then applied to all.
+_FIT_CELLS = 6400
+_MIN_FIT_CELLS_PER_HASHTAG = 120
+_BRIGHTNESS_QUANTILES = (0.15, 0.5, 0.85)
+_TOLERANCE = 2e-3  # in log likelihood per cell
+
+
+def demux(lane: Lane, *, min_confidence: float, max_error_rate: float | None, max_iter: int) -> Calls:
+    """Fit the model to one lane and call every droplet."""
+    rows, weights = lane.sample(lane.leaders.first, max(_FIT_CELLS // lane.n_hashtags, _MIN_FIT_CELLS_PER_HASHTAG))
+    scales = background_scales(lane)
+    emission, prior = _start(lane, scales)
+    bins = compensate(lane, scales, measure_spillover(lane, scales, rows), emission.grid.edges)
+
+    sample, spread = bins[rows], prior.kinds.sum(axis=0)
+    iterations, converged, previous = 0, False, -np.inf
+    while iterations < max_iter and not converged:
+        expected = expect(sample, weights, emission, prior)
+        emission, prior = emission.updated(expected.absent, expected.carried), _fit_prior(expected, weights, spread)
+        converged = expected.log_likelihood - previous < _TOLERANCE * lane.n_cells
+        iterations, previous = iterations + 1, expected.log_likelihood
+
+    result = expect(bins, np.zeros(lane.n_cells), emission, prior)
+    _, doublet_rate, unstained_rate = prior.kinds.sum(axis=1)
+    outcome, first, second, confidence = decide(result.posterior, result.partners, min_confidence, max_error_rate)
+    return Calls(
+        outcome,
+        first,
+        second,
+        confidence=confidence,
+        posterior=result.posterior,
+        partners=result.partners,
+        fit={
+            "converged": converged,
+            "iterations": iterations,
+            "doublet_rate": doublet_rate,
+            "unstained_rate": unstained_rate,
+        },
+        notes=() if converged else (f"The fit had not converged after {max_iter} iterations. Raise max_iter.",),
+    )
+
+
+def decide(
+    posterior: Floats, partners: Floats, min_confidence: float, max_error_rate: float | None
+) -> tuple[Ints, Ints, Ints, Floats]:
+    """Call each droplet's likeliest state if it is likely enough. Gives outcome, top two and confidence."""
+    n_tags = posterior.shape[1] - 2
+    best = posterior.argmax(axis=1)
+    confidence, singlet = posterior[np.arange(len(best)), best], best < n_tags
+    if max_error_rate is None:
+        unsure = confidence < min_confidence
+    else:
+        unsure = singlet & (confidence < _confidence_for(max_error_rate, confidence[singlet]))
+    outcome = np.select(
+        [best == n_tags + 1, unsure, singlet], [Outcome.UNSTAINED, Outcome.AMBIGUOUS, Outcome.SINGLET], Outcome.DOUBLET
+    )
+    top = top_two_of(partners)
+    first = np.where(singlet, best, top.first)
+    return outcome, first, np.where(first == top.first, top.second, top.first), confidence
+
+
+def _confidence_for(error_rate: float, confidence: Floats) -> float:
+    """Find the lowest confidence at which the singlets kept are expected to hold at most `error_rate` errors."""
+    levels, cells = (array[::-1] for array in np.unique(confidence.astype(np.float64), return_counts=True))
+    allowed = np.cumsum(cells * (1 - levels)) <= error_rate * np.cumsum(cells)
+    return float(levels[allowed].min(initial=np.inf))
+
+
+def _start(lane: Lane, scales: Floats) -> tuple[Emission, Prior]:
+    n_tags = lane.n_hashtags
+    lowest, lower, middle, upper, highest = np.log(np.quantile(scales, [0.001, 0.25, 0.5, 0.75, 0.9995]))
+    width = max((upper - lower) / 1.35, 0.1)
+    # Points lie close where most cells are, and still reach the near-empty and the huge droplets.
+    ends = np.arcsinh([min(lowest - middle, -0.5) / width, max(highest - middle, 0.5) / width])
+    log_scales = width * np.sinh(np.linspace(ends[0], ends[1], N_SCALES))
+    spread = np.gradient(log_scales) * np.exp(-np.abs(log_scales) / width)
+
+    mean = lane.background + 0.3
+    levels = np.array([lane.quantile(lane.led, share) for share in _BRIGHTNESS_QUANTILES]).T
+    log_mean = np.log(np.fmax(levels - mean[:, None], mean[:, None] / 2 + 1))
+    sd = np.broadcast_to(np.maximum(np.ptp(log_mean, axis=1, keepdims=True) / 2, 0.4), log_mean.shape)
+    emission = Emission(
+        Grid(lane.values[-1], log_scales),
+        Background(mean, np.full(n_tags, 10.0), np.full(n_tags, 0.03)),
+        Signal(np.full(log_mean.shape, 1 / log_mean.shape[1]), log_mean, sd, np.full(n_tags, 0.5)),
+    )
+    led = lane.led.sum(axis=1) + 0.5
+    unstained = np.clip(1 - led.sum() / lane.n_cells, 0.01, 0.9)
+    kinds = np.array([0.9 * (1 - unstained), 0.1 * (1 - unstained), unstained])
+    return emission, Prior(led / led.sum(), np.outer(kinds, spread / spread.sum()))
+
+
+def _fit_prior(expected: Expectation, weights: Floats, spread: Floats) -> Prior:
+    """Update the shares and kinds. A kind with few droplets borrows its scales from the others."""
+    singlets = weights @ expected.posterior[:, :-2] + 0.5
+    droplets = expected.kinds.sum(axis=1, keepdims=True) + 0.5
+    overall = expected.kinds.sum(axis=0) + 10 * spread
+    by_scale = expected.kinds + 20 * overall / overall.sum()
+    return Prior(singlets / singlets.sum(), droplets / droplets.sum() * by_scale / by_scale.sum(axis=1, keepdims=True))

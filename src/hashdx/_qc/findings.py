@@ -1,0 +1,183 @@
+"""Whether a lane can be trusted, and if not, why and what to do."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._callers import CALLERS, RECOMMENDED
+from .._data.read import Stored, records
+from .._errors import listing
+from .._names import ONLY_BATCH
+from .._stats.separation import SHALLOW, WEAK
+from .summary import lane_table, sample_table
+
+NOTE, WARNING, PROBLEM = "note", "warning", "problem"
+VERDICTS = {NOTE: "good", WARNING: "fair", PROBLEM: "poor"}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing to know about a lane."""
+
+    code: str
+    severity: str
+    message: str
+    advice: str
+    hashtags: tuple[str, ...] = ()
+    batch: str = ONLY_BATCH
+
+
+class Assessment:
+    """One result's tables, findings and verdict."""
+
+    def __init__(self, stored: Stored) -> None:
+        self.stored = stored
+        self.samples = sample_table(stored)
+        self.lanes = lane_table(stored, self.samples)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """Every finding, the worst first."""
+        fits = self.stored.basis.record.get("fit", pd.DataFrame(columns=["batch"])).set_index("batch").to_dict("index")
+        found = list(_hybrid(self.stored))
+        rivals = _rivals(self.stored)
+        for (name, lane), rows in zip(self.lanes.iterrows(), self.stored.batches.rows().values(), strict=False):
+            fit, samples = fits.get(name, {}), self.samples[self.samples["batch"] == name]
+            if fit.get("fitted", True):
+                own = (
+                    *_hashtags(samples, lane),
+                    *_library(fit),
+                    *_calls(lane, self.stored),
+                    *_agreement(self.stored, rivals, rows),
+                )
+            else:
+                own = (Finding("not_fitted", PROBLEM, "This lane has no calls.", fit["notes"]),)
+            found += [Finding(**vars(finding) | {"batch": name}) for finding in own]
+        return sorted(found, key=lambda finding: -list(VERDICTS).index(finding.severity))
+
+    def verdict(self, batch: str | None = None) -> str:
+        """Judge a lane, or all of them, by its worst finding."""
+        own = (found for found in self.findings if batch is None or found.batch in (batch, ONLY_BATCH))
+        return next((VERDICTS[found.severity] for found in own), VERDICTS[NOTE])
+
+
+def _hashtags(samples: pd.DataFrame, lane: pd.Series) -> Iterator[Finding]:
+    def named(chosen: pd.Series) -> tuple[str, ...]:
+        return tuple(samples.loc[chosen, "hashtag"])
+
+    if failed := named(samples["status"] == "failed"):
+        advice = (
+            "Check that the sample was in this lane. If so its stain failed, and only genotypes can recover its cells."
+        )
+        yield Finding("failed_hashtag", PROBLEM, f"No cell is stained with {_names(failed)}.", advice, failed)
+    if weak := named(samples["separation"] < WEAK):
+        many = 3 * len(weak) > (samples["status"] != "unused").sum()
+        message = f"The signal is weak, and overlaps the background, for {_names(weak)}."
+        advice = (
+            "Expect these samples to lose cells and to hold some of other samples. If the donors differ, add genotypes. "
+            "Next time, titrate the stain and wash more."
+        )
+        yield Finding("weak_hashtag", PROBLEM if many else WARNING, message, advice, weak)
+    if unused := named(samples["status"] == "unused"):
+        suspicious = lane["n_negatives"] > 0.05 * lane["n_cells"]
+        advice = "If a sample was stained with one of these, its stain failed and its cells are among the negatives."
+        yield Finding(
+            "unused_hashtag", WARNING if suspicious else NOTE, f"Not in this pool: {_names(unused)}.", advice, unused
+        )
+
+
+def _library(fit: dict[str, Any]) -> Iterator[Finding]:
+    if fit.get("depth", np.inf) < SHALLOW:
+        message = f"The library is shallow: a cell's leading hashtag has a median of {fit['depth']:.0f} counts."
+        yield Finding(
+            "shallow", PROBLEM, message, "Sequence the hashtag library deeper, unless it is already saturated."
+        )
+    if fit.get("unfiltered") is True:
+        message = "Most barcodes look like empty droplets."
+        yield Finding("unfiltered", WARNING, message, "Call again on the cells alone, with cells= or --cells.")
+    if fit.get("converged") is False:
+        yield Finding("not_converged", WARNING, "The fit had not converged.", "Call again with a higher max_iter.")
+    if fit.get("used_alleles") is False:
+        advice = "Check that they are of this lane, and that the samples come from different donors."
+        yield Finding(
+            "alleles_ignored", WARNING, "The allele counts did not fit the hashtags, and were ignored.", advice
+        )
+
+
+def _calls(lane: pd.Series, stored: Stored) -> Iterator[Finding]:
+    observed, expected = lane["doublet_rate"], lane["expected_doublet_rate"]
+    other_caller = "" if stored.basis.record.get("method") == RECOMMENDED else f" Compare with {RECOMMENDED}."
+    rates = f"{observed:.1%} of the droplets are doublets, and the loading predicts {expected:.1%}."
+    if observed > 2 * expected + 0.05:
+        advice = "Look for clumps or stain that moved between samples. This is expected if these are only some of a lane's cells."
+        severity = PROBLEM if observed > max(0.4, 3 * expected) else WARNING
+        yield Finding("many_doublets", severity, f"Far more doublets than expected: {rates}", advice + other_caller)
+    elif observed < expected / 3 - 0.005:
+        advice = (
+            "Doublets may be passing as singlets, so also run a doublet finder on the RNA. This is expected if doublets "
+            "were removed, on HT or GEM-X chips, or if several lanes were called as one."
+        )
+        yield Finding("few_doublets", WARNING, f"Far fewer doublets than expected: {rates}", advice + other_caller)
+    if (negative := lane["n_negatives"] / lane["n_cells"]) > 0.1:
+        advice = (
+            "Check for a failed or unlisted hashtag, and for empty droplets. Genotypes can recover unstained cells."
+        )
+        message = f"{negative:.0%} of the cells have no sample."
+        yield Finding("many_negatives", PROBLEM if negative > 0.3 else WARNING, message, advice + other_caller)
+    if (errors := lane["expected_errors"] / max(lane["n_singlets"], 1)) > 0.05:
+        message = f"About {errors:.0%} of the singlets are expected to be doublets or of another sample."
+        advice = "For purer samples with fewer cells, call demux with max_error_rate=0.01 (--max-error-rate)."
+        yield Finding("many_errors", PROBLEM if errors > 0.1 else WARNING, message, advice)
+
+
+def _rivals(stored: Stored) -> list[Stored]:
+    others = (key for key, record in records(stored.data).items() if record["method"] in CALLERS and key != stored.key)
+    return [rival for key in others if (rival := Stored(stored.data, key)).is_present]
+
+
+def _agreement(stored: Stored, rivals: list[Stored], rows: Any) -> Iterator[Finding]:
+    ours, apart = stored.labels.text(rows).astype(object), {}
+    for rival in rivals if stored.record.get("method") != "hybrid" else ():
+        if (share := np.mean(ours != rival.labels.text(rows).astype(object))) > 0.2:
+            apart[rival.key] = share
+    if apart:
+        shares = ", ".join(f"{key} on {share:.0%}" for key, share in apart.items())
+        advice = f"Callers part ways where signal and background overlap. Prefer {RECOMMENDED}, and use its confidence."
+        yield Finding(
+            "callers_disagree", WARNING, f"Other callers differ from {stored.key}: {shares} of the cells.", advice
+        )
+
+
+def _hybrid(stored: Stored) -> Iterator[Finding]:
+    related = (
+        record
+        for key, record in records(stored.data).items()
+        if record["method"] == "hybrid" and stored.key in (key, record["params"]["calls"])
+    )
+    for record in related:
+        for fit in record["fit"].itertuples():
+            unmatched = record["matches"].query("batch == @fit.batch and status == 'unmatched' and n_cells >= 20")[
+                "cluster"
+            ]
+            if not fit.converged:
+                score = (
+                    "no cell is a singlet by both"
+                    if np.isnan(fit.convergence)
+                    else f"convergence is {fit.convergence:.2f}"
+                )
+                message = f"Hashtags and genotypes do not agree ({score}), so only the hashtags were used."
+                advice = "Check the lane and the number of donors, then cluster again without the hashing doublets."
+                yield Finding("low_convergence", PROBLEM, message, advice, batch=fit.batch)
+            elif len(unmatched):
+                advice = "If one sample's stain failed, list all the samples (hashtags= or --samples) to recover it."
+                message = f"No hashtag names the genotype cluster {listing(unmatched)}."
+                yield Finding("unmatched_cluster", WARNING, message, advice, batch=fit.batch)
+
+
+def _names(hashtags: tuple[str, ...], limit: int = 12) -> str:
+    shown = ", ".join(hashtags[:limit])
+    return f"{shown} and {len(hashtags) - limit} more" if len(hashtags) > limit else shown

@@ -1,0 +1,58 @@
+"""The tables of samples and lanes behind `get.summary` and the report."""
+
+import numpy as np
+import pandas as pd
+
+from .._data.read import Stored
+from .._names import Outcome
+from .._stats.doublets import loading_doublet_rate
+
+
+def sample_table(stored: Stored) -> pd.DataFrame:
+    """Give a row per lane and hashtag. Cells are counted in `obs` as it is now."""
+    batches, labels = stored.batches, stored.labels
+    table = pd.MultiIndex.from_product([batches.names, labels.names], names=["batch", "hashtag"]).to_frame(index=False)
+    singlet = (labels.codes >= 0) & (batches.codes >= 0)
+    group = batches.codes[singlet].astype(np.int64) * len(labels.names) + labels.codes[singlet]
+    table["n_cells"] = np.bincount(group, minlength=len(table))
+    table["share"] = table["n_cells"] / table.groupby("batch")["n_cells"].transform("sum")
+    confidence = stored.column("confidence")
+    errors = None if confidence is None else 1 - confidence.to_numpy(np.float64)[singlet]
+    table["expected_errors"] = np.nan if errors is None else np.bincount(group, errors, len(table))
+
+    basis = stored.basis.record
+    for name, columns in (
+        ("thresholds", ["threshold", "status"]),
+        ("separation", ["signal", "background", "separation"]),
+    ):
+        if name in basis:
+            part = basis[name].astype({"batch": str, "hashtag": str})
+            table = table.merge(part[["batch", "hashtag", *columns]], how="left")
+        else:
+            table[columns] = np.nan
+    fallback = np.where(table["n_cells"] > 0, "ok", "unused")
+    table["status"] = np.where(table["status"].isna(), fallback, table["status"].astype(object))
+    table["signal_over_background"] = table["signal"] / np.maximum(table["background"], 1)
+    return table
+
+
+def lane_table(stored: Stored, samples: pd.DataFrame) -> pd.DataFrame:
+    """Give a row per lane, indexed by its name."""
+    batches, outcome, rows = stored.batches, stored.outcome, {}
+    for (name, own), (_, sample) in zip(batches.rows().items(), samples.groupby("batch", sort=False), strict=False):
+        cells = np.bincount(outcome[own] + 1, minlength=len(Outcome))
+        n_cells, n_doublets = int(cells.sum()), int(cells[Outcome.DOUBLET + 1])
+        # The chance that two cells are of one sample, which hashing cannot see.
+        same = float((sample["share"] ** 2).sum())
+        rows[name] = {
+            "n_cells": n_cells,
+            "n_singlets": int(cells[Outcome.SINGLET + 1]),
+            "n_doublets": n_doublets,
+            "n_negatives": int(cells[Outcome.NO_COUNTS + 1 :].sum()),
+            "n_no_counts": int(cells[Outcome.NO_COUNTS + 1]),
+            "expected_errors": sample["expected_errors"].sum(min_count=1),
+            "doublet_rate": n_doublets / max(n_cells - cells[Outcome.NO_COUNTS + 1], 1),
+            "expected_doublet_rate": loading_doublet_rate(n_cells) * (1 - same),
+            "hidden_doublets": n_doublets * same / (1 - same) if same < 1 else np.nan,
+        }
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("batch")

@@ -1,0 +1,1 @@
+"""Statistics that several methods share. Arrays in, arrays out."""

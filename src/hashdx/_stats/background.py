@@ -1,0 +1,95 @@
+"""Each hashtag's background, and the hashtag that stands out most from it in each cell.
+
+This is the evidence that does not depend on a histogram having two peaks: most cells carry one
+hashtag, so a hashtag's background is its level in the cells that another one clearly leads.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from .._types import Floats, Mask
+from .pool import Pool, TopTwo
+
+# log(count + 5) has about the same noise at every depth, for counts as overdispersed as hashtags.
+PSEUDOCOUNT = 5.0
+_MIN_CLEAR_CELLS = 5
+_NOISE_QUANTILE = 0.7  # low enough to lie under the doublets of an overloaded lane
+
+
+class Lane(Pool):
+    """A pool that also knows its background. This is what every hashtag method is given."""
+
+    def fold_over(self, level: Floats) -> Floats:
+        """Make the table of log fold changes over one level per hashtag."""
+        return np.log(self.values + PSEUDOCOUNT) - np.log(level + PSEUDOCOUNT)[:, None]
+
+    @cached_property
+    def median(self) -> Floats:
+        """Each hashtag's median over all cells."""
+        return self.quantile(self.histogram, 0.5)
+
+    @cached_property
+    def holds_most(self) -> Mask:
+        """Whether a hashtag's typical count is well above that of all the others together."""
+        return self.median > 2 * (self.median.sum() - self.median)
+
+    @cached_property
+    def background(self) -> Floats:
+        """Each hashtag's typical count in the cells that do not carry it."""
+        lower_quartile = self.quantile(self.histogram, 0.25)
+        top = self.top_two(self.fold_over(lower_quartile))
+        clear = top.margin > np.log(2)
+        others = self.histogram_of(clear) - self.own_histogram(top.first, clear)
+        level = np.where(others.sum(axis=1) >= _MIN_CLEAR_CELLS, self.quantile(others, 0.5), lower_quartile)
+        # Where other hashtags account for few cells, the one with most counts is signal even at its median.
+        claimed = np.bincount(top.first[clear & (top.highest > np.log(3))], minlength=self.n_hashtags)
+        carried_by_most = self.holds_most & (claimed.sum() - claimed < self.n_cells / 4)
+        return np.where(carried_by_most, np.minimum(level, self.median / 3), level)
+
+    @cached_property
+    def fold(self) -> Floats:
+        """The table of log fold changes over background."""
+        return self.fold_over(self.background)
+
+    @cached_property
+    def leaders(self) -> TopTwo:
+        """Each cell's two hashtags that are furthest above their backgrounds."""
+        return self.top_two(self.fold)
+
+    @cached_property
+    def noise(self) -> float:
+        """The fold that background alone often reaches in a cell, as the runners-up show."""
+        return max(float(np.quantile(self.leaders.runner_up, _NOISE_QUANTILE)), np.log(1.4))
+
+    @cached_property
+    def led(self) -> Floats:
+        """The histogram of each hashtag in the cells that it leads by more than noise."""
+        return self.own_histogram(self.leaders.first, self.leaders.highest > self.noise)
+
+    @cached_property
+    def _rest(self) -> Floats:
+        # Noise also leads some unstained cells. Weighing the rest up keeps those from outvoting it.
+        stained = (self.led.sum() / self.n_cells - (1 - _NOISE_QUANTILE)) / _NOISE_QUANTILE
+        return (self.histogram - self.led) / max(stained, 0.1)
+
+    def agreement(self, cutoffs: Floats) -> Floats:
+        """Score cutoffs by the F of "above the cutoff" against "led by this hashtag"."""
+        above = self.values > cutoffs[:, None]
+        hits, strays = (self.led * above).sum(axis=1), (self._rest * above).sum(axis=1)
+        return 2 * hits / np.maximum(hits + strays + self.led.sum(axis=1), 1)
+
+    @cached_property
+    def separating_cutoffs(self) -> Floats:
+        """The counts that best separate the cells that each hashtag leads from the rest."""
+        missed, strays = self.led.cumsum(axis=1), self._rest.sum(axis=1, keepdims=True) - self._rest.cumsum(axis=1)
+        errors = missed + strays
+        hits = missed[:, -1:] - missed
+        f = 2 * hits / np.maximum(2 * hits + errors, 1)
+        # F favours small samples, rightly, but would also find one in a hashtag that is only background.
+        errors = np.where(f.max(axis=1, keepdims=True) > 0.4, -f, errors)
+        best = errors == errors.min(axis=1, keepdims=True)
+        # Between well separated modes many counts do equally well: take the middle of that stretch.
+        low = self.values[best.argmax(axis=1)]
+        high = np.append(self.values, self.values[-1] + 1)[len(self.values) - best[:, ::-1].argmax(axis=1)]
+        return np.where(best[:, -1], low, np.sqrt((low + 1) * high) - 1)

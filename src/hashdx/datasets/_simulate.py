@@ -1,0 +1,190 @@
+"""A simulated pool with known truth."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from anndata import AnnData
+from scipy import sparse
+
+from .._errors import InputError, check_range
+from .._limits import MAX_BARCODES, MAX_HASHTAGS
+from .._names import DOUBLET
+from .._stats.doublets import loading_doublet_rate
+from .._types import Data, Floats, Ints
+
+_CELL_TYPES = 4
+_AMBIENT_RNA = 0.08
+_BLOCK = 50_000
+
+
+@dataclass(frozen=True)
+class _Droplets:
+    """Two cells per droplet, in the last axis. A singlet's second cell has size zero."""
+
+    sample: Ints
+    size: Floats
+    stained: np.ndarray
+
+
+def simulate(
+    n_cells: int = 5000,
+    n_hashtags: int = 8,
+    *,
+    shares: Sequence[float] | None = None,
+    signal: float = 300,
+    background: float = 8,
+    doublet_rate: float | None = None,
+    unstained_rate: float = 0.02,
+    failed: Sequence[str] = (),
+    n_lanes: int = 1,
+    n_genes: int = 0,
+    n_variants: int = 0,
+    reads_per_cell: float = 100,
+    rng: Any = 0,
+) -> Data:
+    """Simulate a pool with uneven samples, unequal brightness, varying background, doublets and unstained cells.
+
+    Parameters
+    ----------
+    n_cells
+        The droplets in all lanes together.
+    n_hashtags
+        The samples, each with its own hashtag (`HTO_1`, `HTO_2`, ...) and donor.
+    shares
+        The samples' relative sizes. By default they are drawn.
+    signal, background
+        The typical count of a cell's own hashtag, and of each other one.
+    doublet_rate
+        The share of droplets with two cells. By default what a 10x lane of this size has.
+    unstained_rate
+        The share of cells that took up no stain.
+    failed
+        Hashtags that stain none of their cells.
+    n_lanes
+        The lanes, named in `obs["lane"]`. They differ in depth.
+    n_genes
+        Also simulate the expression of this many genes, in four cell types.
+    n_variants, reads_per_cell
+        Also simulate allele counts at this many variants.
+    rng
+        A seed or a generator.
+
+    Returns
+    -------
+    An AnnData of hashtag counts. With genes or variants, a MuData of `hto` and `rna` or `alleles`.
+    `obs["truth"]` holds each droplet's sample, or `Doublet` if it has two different ones. `obs["stained"]` says
+    whether all its cells were stained.
+    """
+    check_range(1, MAX_BARCODES, n_cells=n_cells, n_lanes=n_lanes)
+    check_range(1, MAX_HASHTAGS, n_hashtags=n_hashtags)
+    check_range(0, 1, doublet_rate=doublet_rate, unstained_rate=unstained_rate)
+    names = [f"HTO_{tag + 1}" for tag in range(n_hashtags)]
+    if set(failed) - set(names) or (shares is not None and len(shares) != n_hashtags):
+        raise InputError(f"shares needs {n_hashtags} values, and failed takes names from {names[0]} to {names[-1]}.")
+    rng = np.random.default_rng(rng)
+    sizes = rng.gamma(8, size=n_hashtags) if shares is None else np.asarray(shares, np.float64)
+    sample = rng.choice(n_hashtags, (n_cells, 2), p=sizes / sizes.sum())
+    doublet = rng.random(n_cells) < (
+        min(loading_doublet_rate(n_cells // n_lanes), 0.3) if doublet_rate is None else doublet_rate
+    )
+    sample[~doublet, 1] = sample[~doublet, 0]
+    size = rng.lognormal(0, 0.4, (n_cells, 2)) * np.column_stack([np.ones(n_cells), doublet])
+    stained = (rng.random((n_cells, 2)) >= unstained_rate) & ~np.isin(names, failed)[sample]
+    droplets, lane = _Droplets(sample, size, stained), np.arange(n_cells) * n_lanes // n_cells
+
+    truth = pd.Categorical.from_codes(
+        np.where(sample[:, 0] == sample[:, 1], sample[:, 0], n_hashtags), [*names, DOUBLET]
+    )
+    obs = pd.DataFrame({"truth": truth, "stained": (stained | (size == 0)).all(axis=1)}, _barcodes(rng, lane))
+    if n_lanes > 1:
+        obs["lane"] = pd.Categorical.from_codes(lane, [f"lane{i + 1}" for i in range(n_lanes)])
+    depth = rng.lognormal(0, 0.3 * (n_lanes > 1), n_lanes)[lane]
+    parts = {
+        "hto": AnnData(_hashtags(rng, droplets, depth, n_hashtags, signal, background), obs, pd.DataFrame(index=names))
+    }
+    if n_genes:
+        parts["rna"] = _expression(rng, droplets, n_genes, obs.index)
+    if n_variants:
+        parts["alleles"] = _alleles(rng, droplets, sizes / sizes.sum(), n_variants, reads_per_cell, obs.index)
+    if len(parts) == 1:
+        return parts["hto"]
+
+    from mudata import MuData
+
+    mdata = MuData(parts)
+    mdata.obs = obs.copy()
+    return mdata
+
+
+def _barcodes(rng: np.random.Generator, lane: Ints) -> list[str]:
+    numbers = rng.choice(4**16, len(lane), replace=False)
+    bases = np.frombuffer(b"ACGT", np.uint8)[(numbers[:, None] >> 2 * np.arange(16)) & 3].view("S16").ravel()
+    return [f"{barcode.decode()}-{own + 1}" for barcode, own in zip(bases.tolist(), lane.tolist(), strict=True)]
+
+
+def _hashtags(
+    rng: np.random.Generator, droplets: _Droplets, depth: Floats, n_tags: int, signal: float, background: float
+) -> Ints:
+    brightness = rng.lognormal(0, 0.4, n_tags)
+    ambient = background * brightness * rng.lognormal(0, 0.25, n_tags)
+    scale = depth * (0.4 + 0.6 * droplets.size.sum(axis=1)) * rng.lognormal(0, 0.25, len(depth))
+    own = (
+        signal
+        * brightness[droplets.sample]
+        * droplets.size
+        * droplets.stained
+        * rng.lognormal(0, 0.35, droplets.size.shape)
+    )
+    counts = np.empty((len(depth), n_tags), np.int32)
+    for start in range(0, len(depth), _BLOCK):
+        rows = slice(start, start + _BLOCK)
+        rate = scale[rows, None] * ambient * rng.gamma(12, 1 / 12, counts[rows].shape)
+        for cell in range(2):
+            rate[np.arange(len(rate)), droplets.sample[rows, cell]] += own[rows, cell] * depth[rows]
+        counts[rows] = rng.poisson(rate)
+    return counts
+
+
+def _expression(rng: np.random.Generator, droplets: _Droplets, n_genes: int, cells: pd.Index) -> AnnData:
+    markers = np.where(rng.random((_CELL_TYPES, n_genes)) < 0.08, 6.0, 1.0)
+    profiles = rng.lognormal(-1, 1, n_genes) * markers
+    kind = rng.integers(_CELL_TYPES, size=droplets.size.shape)
+    blocks = [
+        sparse.csr_matrix(
+            rng.poisson(np.einsum("ic,icg->ig", droplets.size[rows], profiles[kind[rows]])).astype(np.float32)
+        )
+        for rows in np.array_split(np.arange(len(cells)), len(cells) // 1000 + 1)
+    ]
+    obs = pd.DataFrame(
+        {"cell_type": pd.Categorical.from_codes(kind[:, 0], [f"type{i + 1}" for i in range(_CELL_TYPES)])}, cells
+    )
+    return AnnData(sparse.vstack(blocks).tocsr(), obs, pd.DataFrame(index=[f"gene{i + 1}" for i in range(n_genes)]))
+
+
+def _alleles(
+    rng: np.random.Generator,
+    droplets: _Droplets,
+    shares: Floats,
+    n_variants: int,
+    reads_per_cell: float,
+    cells: pd.Index,
+) -> AnnData:
+    dosage = rng.binomial(2, rng.uniform(0.05, 0.5, n_variants), (len(shares), n_variants)) / 2
+    alt_rate = 0.01 + 0.98 * ((1 - _AMBIENT_RNA) * dosage + _AMBIENT_RNA * shares @ dosage)
+    n_reads = rng.poisson(reads_per_cell * droplets.size).ravel()
+    droplet, donor = np.repeat(np.arange(n_reads.size) // 2, n_reads), np.repeat(droplets.sample.ravel(), n_reads)
+    expression = rng.lognormal(0, 1.5, n_variants)
+    variant = rng.choice(n_variants, len(droplet), p=expression / expression.sum())
+    reads = {"alt": rng.random(len(droplet)) < alt_rate[donor, variant], "depth": np.ones(len(droplet), np.bool_)}
+    layers = {
+        name: sparse.csr_matrix(
+            (np.ones(seen.sum(), np.int32), (droplet[seen], variant[seen])), (len(cells), n_variants)
+        )
+        for name, seen in reads.items()
+    }
+    return AnnData(
+        obs=pd.DataFrame(index=cells), var=pd.DataFrame(index=[f"snp{i + 1}" for i in range(n_variants)]), layers=layers
+    )

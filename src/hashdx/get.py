@@ -1,0 +1,106 @@
+"""Results as tables."""
+
+from dataclasses import asdict, fields
+
+import pandas as pd
+
+from ._data.read import Stored
+from ._docs import shared_docs
+from ._names import ONLY_BATCH
+from ._qc.findings import Assessment, Finding
+from ._types import Data
+
+__all__ = ["findings", "posterior", "summary", "thresholds"]
+
+
+@shared_docs
+def thresholds(data: Data, key: str | None = None) -> pd.DataFrame:
+    """Give each hashtag's threshold and status.
+
+    Parameters
+    ----------
+    $result
+
+    Returns
+    -------
+    A row per `batch` and `hashtag`, with the `threshold` in raw counts (missing where the method has none),
+    `n_positive`, and the `status`: `ok`, `weak`, `rescued`, `manual`, `unused` or `failed`.
+    """
+    return Stored.of(data, key).entry("thresholds").copy()
+
+
+def posterior(data: Data, key: str = "demux") -> pd.DataFrame:
+    """Give each cell's probability of each state.
+
+    Parameters
+    ----------
+    data
+        An AnnData or a MuData with results.
+    key
+        The result.
+
+    Returns
+    -------
+    A column per hashtag, then `Doublet` and `Negative`. Each row sums to 1.
+    """
+    return Stored(data, key).posterior()
+
+
+@shared_docs
+def summary(data: Data, key: str | None = None) -> pd.DataFrame:
+    """Sum up each sample and its lane.
+
+    Parameters
+    ----------
+    $result
+
+    Returns
+    -------
+    A row per `batch` and `hashtag`.
+
+    `n_cells`, `share`, `expected_errors`
+        The sample's singlets, their share of the lane's, and how many are expected to be wrong.
+    `signal`, `background`, `signal_over_background`, `separation`
+        The hashtag's median count in its own singlets and in the others, their ratio, and their distance in SDs.
+    `threshold`, `status`
+        As in :func:`thresholds`.
+    `doublet_rate`, `expected_doublet_rate`
+        The lane's share of doublets, and the share that hashing should see at its loading.
+    `hidden_doublets`
+        How many of the sample's singlets are expected to be two of its own cells.
+    `verdict`, `findings`
+        The lane's verdict (`good`, `fair` or `poor`), and the :func:`findings` on the lane or on this hashtag.
+    """
+    assessment = Assessment(Stored.of(data, key))
+    table = assessment.samples.join(
+        assessment.lanes[["doublet_rate", "expected_doublet_rate", "hidden_doublets"]], on="batch"
+    )
+    pairs = table["share"] ** 2
+    table["hidden_doublets"] *= pairs / pairs.groupby(table["batch"]).transform("sum")
+    table["verdict"] = table["batch"].map({lane: assessment.verdict(lane) for lane in assessment.lanes.index})
+    table["findings"] = [
+        " ".join(
+            found.message
+            for found in assessment.findings
+            if found.batch in (lane, ONLY_BATCH) and (not found.hashtags or hashtag in found.hashtags)
+        )
+        for lane, hashtag in zip(table["batch"], table["hashtag"], strict=True)
+    ]
+    return table
+
+
+@shared_docs
+def findings(data: Data, key: str | None = None) -> pd.DataFrame:
+    """List what the report says of the experiment, the worst first.
+
+    Parameters
+    ----------
+    $result
+
+    Returns
+    -------
+    A row per finding: its `code`, `severity` (`problem`, `warning` or `note`), `message`, `advice`,
+    `hashtags` and `batch`.
+    """
+    found = Assessment(Stored.of(data, key)).findings
+    return pd.DataFrame(map(asdict, found), columns=[field.name for field in fields(Finding)])

@@ -1,0 +1,69 @@
+"""Lists of cells and barcode translation tables, in any form that users have them."""
+
+import re
+from collections.abc import Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from .._errors import InputError
+from .._files import reading
+from ._locate import locate_matrix, read_raw
+from ._stored import is_stored, open_stored
+from ._tables import Rows, read_table, simplify
+
+BARCODE_COLUMNS = ("barcode", "barcodes", "cell_barcode", "cell", "cells", "cell_id", "cell_index")
+_BASES = re.compile(r"[ACGT]{8,}")
+
+
+def read_cells(cells: Any) -> pd.Index:
+    """Take barcodes from a list, an AnnData or MuData, a barcodes file, a table or a matrix."""
+    if isinstance(cells, str | PathLike):
+        with reading(cells) as path:
+            return _read_cell_file(path)
+    index = (
+        cells.obs_names if hasattr(cells, "obs_names") else cells.index if isinstance(cells, pd.DataFrame) else cells
+    )
+    names = pd.Index(sorted(index) if isinstance(index, set | frozenset) else index).astype(str)
+    if names.empty:
+        raise InputError("The list of cells is empty.")
+    return names
+
+
+def _read_cell_file(path: Path) -> pd.Index:
+    if is_stored(path):
+        with open_stored(path) as data:
+            return data.obs_names
+    if path.is_dir() or path.name.lower().endswith((".h5", ".mtx", ".mtx.gz")):
+        return read_raw(locate_matrix(path, unfiltered=False)).barcodes
+    table = read_table(path, _find_header)
+    named = [i for i, name in enumerate(table.header) if simplify(name) in BARCODE_COLUMNS]
+    with_bases = [i for i in table.body if _BASES.search(str(table.body[i].iloc[0]))]
+    # 10x's filtered_barcodes.csv lists a cell once per genome.
+    return pd.Index(table.body[[*named, *with_bases, 0][0]].dropna().unique().tolist())
+
+
+def _find_header(rows: Rows) -> int:
+    named = [i for i, row in enumerate(rows) if any(simplify(field) in BARCODE_COLUMNS for field in row)]
+    with_bases = [i - 1 for i, row in enumerate(rows) if any(map(_BASES.search, row))]
+    return [*named, *with_bases, -1][0]
+
+
+def read_translation(translation: Any) -> Mapping[str, str] | None:
+    """Take a barcode translation from a mapping, a table with two columns, or a file of one."""
+    if translation is None or isinstance(translation, Mapping):
+        return translation
+    if isinstance(translation, pd.Series):
+        return translation.to_dict()
+    if isinstance(translation, pd.DataFrame):
+        return _pairs(translation)
+    with reading(translation) as path:
+        return _pairs(read_table(path, _find_header).body)
+
+
+def _pairs(table: pd.DataFrame) -> dict[str, str]:
+    if table.shape[1] != 2:
+        raise InputError(f"A translation table has two columns of barcodes, but this one has {table.shape[1]}.")
+    return dict(zip(table.iloc[:, 0].tolist(), table.iloc[:, 1].tolist(), strict=True))

@@ -1,0 +1,131 @@
+"""A table of counts, in either orientation."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from .._barcodes import split
+from .._data.features import HASHTAG_NAME, QC_FEATURES
+from .._errors import InputError
+from ._raw import RawMatrix, plain_features
+from ._tables import Rows, Table, read_table, simplify
+
+_NUMBER = re.compile(r"[-+]?\d[\d.,\s']*(e[-+]?\d+)?", re.IGNORECASE)
+_GROUPED = r"\d{1,3}(?:[,\s']\d{3})+"
+_BASES = re.compile(r"[ACGT]{8,}")
+_SUMS = ("total", "totals", "sum", "grand_total")
+_CELL_HEADINGS = ("barcode", "barcodes", "cell", "cells", "cell_barcode", "cell_id", "cell_index")
+
+
+def read_count_table(path: Path) -> RawMatrix:
+    """Read a CSV, TSV or xlsx table whose rows or columns are cells."""
+    table = read_table(path, _find_header, numbers=True)
+    if len(table.header) < 2:
+        raise InputError("There is only one column. Expected barcodes and counts, separated by commas or tabs.")
+    label = _label_column(table)
+    body = _without_footer(table.body, label)
+    if body[label].isna().any():
+        raise InputError(
+            f"Row {body[label].isna().argmax() + 1} below the header has counts but no name. Name or remove it."
+        )
+    columns = [i for i, name in enumerate(table.header) if i != label and simplify(name) not in _SUMS]
+    columns = [i for i in columns if i > label or not _counts_rows(body[i])]
+    body = body[~body[label].str.casefold().str.rstrip(":").isin(_SUMS)]
+    down, across = pd.Index(body[label].tolist()), pd.Index([table.header[i] for i in columns])
+    if "" in across:
+        raise InputError(f"Column {columns[across.tolist().index('')] + 1} has values but no name. Name or remove it.")
+    if "cell_index" in map(simplify, table.header):
+        across = across.str.replace(r"\|.*", "", regex=True)  # BD Rhapsody's SampleTag01_mm|stAbO
+
+    cells_are_rows = simplify(table.header[label]) in _CELL_HEADINGS and not _look_like_barcodes(across)
+    if cells_are_rows or _rows_are_cells(down, across):
+        return RawMatrix(
+            down, plain_features(across.tolist()), lambda at: _numbers(body[np.array(columns)[at]], down, across[at])
+        )
+    return RawMatrix(
+        across, plain_features(down.tolist()), lambda at: _numbers(body.iloc[at][columns], down[at], across).T
+    )
+
+
+def _find_header(rows: Rows) -> int:
+    """Take the last full row above the numbers, or their first row if the hashtags are themselves numbers."""
+    fields = [[field for field in row[:200] if field] for row in rows]
+    width = sorted(map(len, fields))[len(rows) // 2]
+    full = [
+        i for i, row in enumerate(fields) if len(row) >= min(max(width - 1, 2), width) and not row[0].startswith("#")
+    ]
+    numeric = [i for i in full if 2 * sum(bool(_NUMBER.fullmatch(field)) for field in fields[i]) >= len(fields[i])]
+    if not numeric:
+        raise InputError("No rows of counts were found. Expected a table of cells and hashtags, with a header.")
+    header = max((i for i in full if i < numeric[0]), default=numeric[0])
+    if header == numeric[0] and _BASES.search(fields[header][0]):
+        raise InputError("The first row already holds counts. Add a header that names the columns.")
+    return header
+
+
+def _label_column(table: Table) -> int:
+    """Find the row names: the first column, unless it only numbers the rows or another is headed as barcodes."""
+    headed = [i for i, name in enumerate(table.header) if simplify(name) in _CELL_HEADINGS]
+    second_is_text = not _NUMBER.fullmatch(str(table.body[1].iloc[0])) and pd.notna(table.body[1].iloc[0])
+    if headed or (_counts_rows(table.body[0]) and second_is_text):
+        return headed[0] if headed else 1
+    if table.header[0] and table.body[0].head(1000).str.fullmatch(r"\d+").all() and table.body[0].duplicated().any():
+        raise InputError(f"The first column, {table.header[0]!r}, holds counts. Add a first column of barcodes.")
+    return 0
+
+
+def _counts_rows(column: pd.Series) -> bool:
+    return bool((np.diff(pd.to_numeric(column.head(100), errors="coerce")) == 1).all())
+
+
+def _without_footer(body: pd.DataFrame, label: int) -> pd.DataFrame:
+    """Drop notes below the table. A barcode without counts is no note, but a truncated row."""
+    end = len(body)
+    while end > 1 and body.iloc[end - 1].count() == 1 and not re.search("[ACGT]{4}", str(body[label].iloc[end - 1])):
+        end -= 1
+    return body.iloc[:end]
+
+
+def _look_like_barcodes(names: pd.Index) -> bool:
+    # CITE-seq-Count's hashtags end in bases too, but each has a prefix of its own.
+    lanes = split(names[:200])["lane"]
+    return 2 * sum(map(bool, map(_BASES.search, names[:200]))) > len(lanes) and lanes.nunique() <= max(
+        len(lanes) / 2, 1
+    )
+
+
+def _rows_are_cells(down: pd.Index, across: pd.Index) -> bool:
+    def look_like_hashtags(names: pd.Index) -> bool:
+        return any(name.casefold() in QC_FEATURES or HASHTAG_NAME.search(name) for name in names[:50])
+
+    for rows, columns in (
+        (_look_like_barcodes(down), _look_like_barcodes(across)),
+        (len(down) > 4 * len(across), len(across) > 4 * len(down)),
+        (look_like_hashtags(across), look_like_hashtags(down)),
+    ):
+        if rows != columns:
+            return rows
+    raise InputError(
+        f"It is unclear whether the {len(down)} rows or the {len(across)} columns are the cells. "
+        "Put the cells in rows, and head their column 'barcode'."
+    )
+
+
+def _numbers(cells: pd.DataFrame, down: pd.Index, across: pd.Index) -> np.ndarray:
+    """Parse the chosen part of the table, and point to the first cell that holds no number."""
+    if all(kind.kind in "iuf" for kind in set(cells.dtypes)):
+        values = cells.to_numpy()
+    else:
+        text = pd.Series(cells.to_numpy(object).ravel()).astype(str).str.replace(r"[.,]0{1,2}$", "", regex=True)
+        text = text.mask(text.str.fullmatch(_GROUPED, na=False), text.str.replace(r"\D", "", regex=True))
+        values = pd.to_numeric(text.str.replace(",", "."), errors="coerce").to_numpy(np.float64).reshape(cells.shape)
+    if (unreadable := pd.isna(values)).any():
+        row, column = np.argwhere(unreadable)[0]
+        found = "missing" if pd.isna(cells.iloc[row, column]) else f"{cells.iloc[row, column]!r}, not a count"
+        raise InputError(
+            f"The value for {down[row]!r} and {across[column]!r} is {found}. Check that the file is complete, put 0 "
+            "where there are no counts, and name the hashtags with hashtags= if other columns are mixed in."
+        )
+    return values

@@ -1,0 +1,87 @@
+"""Hashtags on their own, and lined up with other cells."""
+
+from typing import Any
+
+import numpy as np
+from anndata import AnnData
+
+from .._barcodes import MIN_OVERLAP, match
+from .._data.counts import read_counts
+from .._data.extract import HashtagTable, remove_hashtags
+from .._docs import shared_docs
+from .._errors import check_range, warn
+from .._types import Data, Selection
+from ..io._cells import read_cells, read_translation
+
+
+@shared_docs
+def extract_hashtags(
+    data: Data,
+    *,
+    remove: bool = False,
+    hashtags: Selection | None = None,
+    layer: str | None = None,
+    obsm: str | None = None,
+    mod: str | None = None,
+) -> AnnData:
+    """Copy the hashtags into an AnnData of their own.
+
+    Parameters
+    ----------
+    $data
+    remove
+        Also take them out of `data`, so that they stay out of normalisation and clustering.
+    $where
+
+    Returns
+    -------
+    Cells x hashtags, with raw counts in `.X` and a copy of `obs`.
+    """
+    counts = read_counts(data, hashtags=hashtags, layer=layer, obsm=obsm, mod=mod)
+    adata = HashtagTable.of(data, counts).to_anndata()
+    if remove:
+        remove_hashtags(data, counts.source)
+    return adata
+
+
+@shared_docs
+def match_barcodes(
+    data: Data,
+    reference: Any,
+    *,
+    translation: Any = None,
+    min_overlap: float = MIN_OVERLAP,
+    hashtags: Selection | None = None,
+    layer: str | None = None,
+    obsm: str | None = None,
+    mod: str | None = None,
+) -> AnnData:
+    """Give the hashtag counts of the reference's cells, in its order and under its names.
+
+    Suffixes such as `-1` and lane prefixes may differ. Cells match only within the lane that the
+    barcodes fit. 10x's 3' v3 translation is found and applied, with a warning that says so.
+
+    Parameters
+    ----------
+    $data
+    reference
+        The cells: an AnnData or MuData, a list of barcodes, or the path of either.
+    translation
+        A barcode translation, which 3' v4 needs: a mapping, or a table or file with two columns.
+    min_overlap
+        A lane is matched only if at least this share of the smaller side is. Otherwise this raises.
+    $where
+
+    Returns
+    -------
+    Cells x hashtags. Cells that `data` lacks have zero counts, and False in `obs["has_hashtags"]`.
+    `uns["barcode_match"]` reports the overlap.
+    """
+    check_range(0.05, 1, min_overlap=min_overlap)
+    counts, cells = read_counts(data, hashtags=hashtags, layer=layer, obsm=obsm, mod=mod), read_cells(reference)
+    totals = counts.values.sum(axis=1, dtype=np.float64)
+    table = read_translation(translation)
+    found = match(counts.cells, cells, what="the hashtags", translation=table, totals=totals, min_overlap=min_overlap)
+    if found.n_matched < len(cells) / 2:
+        warn(f"Only {found.n_matched:,} of the {len(cells):,} cells have hashtag counts. The others get zeros.")
+    return HashtagTable.of(data, counts).matched(found, cells)

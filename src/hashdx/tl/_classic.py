@@ -1,0 +1,215 @@
+"""The classic callers."""
+
+from math import inf
+from typing import Any
+
+from .._callers import CALLERS
+from .._docs import shared_docs
+from .._errors import check_range
+from .._methods.demuxem import demuxem as fit_demuxem
+from .._methods.gmm_demux import gmm_demux as fit_gmm_demux
+from .._methods.hashed_drops import hashed_drops as fit_hashed_drops
+from .._methods.htodemux import htodemux as fit_htodemux
+from .._methods.multiseq import multiseq as fit_multiseq
+from .._runner import run
+from .._types import Data, Hashtags, PerHashtag
+
+
+@shared_docs
+def htodemux(
+    data: Data,
+    *,
+    positive_quantile: float = 0.99,
+    thresholds: PerHashtag = None,
+    hashtags: Hashtags = None,
+    layer: str | None = None,
+    obsm: str | None = None,
+    mod: str | None = None,
+    batch_key: str | None = None,
+    assume_filtered: bool = False,
+    key_added: str = "htodemux",
+    n_jobs: int | None = None,
+    copy: bool = False,
+) -> Data | None:
+    """Call droplets as Seurat's HTODemux does (Stoeckius et al. 2018).
+
+    The cells are clustered, and a negative binomial is fitted to each hashtag's lowest cluster.
+
+    Parameters
+    ----------
+    $data
+    positive_quantile
+        The quantile of that background above which a count is positive. With over 12 hashtags it is raised,
+        so that chance positives per cell stay as rare as with 12.
+    $thresholds
+    $common
+
+    Returns
+    -------
+    $slots
+    """
+    check_range(0, 1, ends=False, positive_quantile=positive_quantile)
+    return run(CALLERS["htodemux"], fit_htodemux, **locals())
+
+
+@shared_docs
+def multiseq(
+    data: Data,
+    *,
+    quantile: float | None = None,
+    max_rounds: int = 5,
+    thresholds: PerHashtag = None,
+    hashtags: Hashtags = None,
+    layer: str | None = None,
+    obsm: str | None = None,
+    mod: str | None = None,
+    batch_key: str | None = None,
+    assume_filtered: bool = False,
+    key_added: str = "multiseq",
+    n_jobs: int | None = None,
+    copy: bool = False,
+) -> Data | None:
+    """Call droplets as deMULTIplex does (McGinnis et al. 2019).
+
+    Each hashtag is cut at the same fraction of the way between its two modes, on CLR values.
+
+    Parameters
+    ----------
+    $data
+    quantile
+        That fraction. By default the one from 0.1 to 0.9 that gives most singlets.
+    max_rounds
+        How often the automatic quantile is chosen again, after setting the negatives aside.
+    $thresholds
+    $common
+
+    Returns
+    -------
+    $slots
+    """
+    check_range(0, 1, quantile=quantile)
+    check_range(1, inf, max_rounds=max_rounds)
+    return run(CALLERS["multiseq"], fit_multiseq, **locals())
+
+
+@shared_docs
+def hashed_drops(
+    data: Data,
+    *,
+    ambient: Any = None,
+    pseudo_count: float = 5,
+    constant_ambient: bool | None = None,
+    doublet_nmads: float = 3,
+    doublet_min: float = 2,
+    confident_nmads: float = 3,
+    confident_min: float = 2,
+    hashtags: Hashtags = None,
+    layer: str | None = None,
+    obsm: str | None = None,
+    mod: str | None = None,
+    batch_key: str | None = None,
+    assume_filtered: bool = False,
+    key_added: str = "hashed_drops",
+    n_jobs: int | None = None,
+    copy: bool = False,
+) -> Data | None:
+    """Call droplets as DropletUtils' hashedDrops does (Lun et al. 2019).
+
+    The ambient profile is scaled to each cell and subtracted, and the top two hashtags are compared.
+
+    Parameters
+    ----------
+    $data
+    $ambient
+    pseudo_count
+        The least that is added to each count before fold changes are taken.
+    constant_ambient
+        Judge the second hashtag against the lane's ambient level, not the cell's. By default only with two hashtags.
+    doublet_nmads, doublet_min
+        A doublet's second hashtag is above ambient by this many MADs, and by at least this log2 fold.
+    confident_nmads, confident_min
+        A singlet's lead is at most this many MADs under the median, and at least this log2 fold.
+    $common
+
+    Returns
+    -------
+    $slots
+    """
+    check_range(0, inf, ends=False, pseudo_count=pseudo_count)
+    return run(CALLERS["hashed_drops"], fit_hashed_drops, **locals())
+
+
+@shared_docs
+def gmm_demux(
+    data: Data,
+    *,
+    min_confidence: float = 0.0,
+    thresholds: PerHashtag = None,
+    hashtags: Hashtags = None,
+    layer: str | None = None,
+    obsm: str | None = None,
+    mod: str | None = None,
+    batch_key: str | None = None,
+    assume_filtered: bool = False,
+    key_added: str = "gmm_demux",
+    n_jobs: int | None = None,
+    copy: bool = False,
+) -> Data | None:
+    """Call droplets as GMM-Demux does (Xin et al. 2020), by two Gaussians on each hashtag's log counts.
+
+    Parameters
+    ----------
+    $data
+    min_confidence
+        Less sure cells are `Negative`. The default gives the original's full report, which cellhashR uses.
+        Its simplified report uses 0.8.
+    $thresholds
+    $common
+
+    Returns
+    -------
+    $slots
+    `obs[K_confidence]`
+        The product over the hashtags of the probability of the likelier side.
+    """
+    check_range(0, 1, min_confidence=min_confidence)
+    return run(CALLERS["gmm_demux"], fit_gmm_demux, **locals())
+
+
+@shared_docs
+def demuxem(
+    data: Data,
+    *,
+    ambient: Any = None,
+    alpha: float = 0.0,
+    min_signal: float = 10,
+    hashtags: Hashtags = None,
+    layer: str | None = None,
+    obsm: str | None = None,
+    mod: str | None = None,
+    batch_key: str | None = None,
+    assume_filtered: bool = False,
+    key_added: str = "demuxem",
+    n_jobs: int | None = None,
+    copy: bool = False,
+) -> Data | None:
+    """Call droplets as demuxEM does (Gaublomme et al. 2019).
+
+    Each cell's counts are split into background and signal. A hashtag with a tenth of the signal is present.
+
+    Parameters
+    ----------
+    $data
+    $ambient
+    alpha
+        The Dirichlet prior on each hashtag. Values under 1 favour few hashtags.
+    min_signal
+        A cell with fewer signal counts is `Negative`.
+    $common
+
+    Returns
+    -------
+    $slots
+    """
+    check_range(0, inf, alpha=alpha, min_signal=min_signal)
+    return run(CALLERS["demuxem"], fit_demuxem, **locals())

@@ -1,0 +1,110 @@
+"""Donors from allele counts alone."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._barcodes import match
+from .._data.alleles import AlleleCounts
+from .._data.containers import Batches, modalities, modality, obs_column, writable
+from .._data.write import Result, check_key, table, write_result
+from .._errors import InputError, check_range, listing, warn
+from .._limits import MAX_DONORS
+from .._methods.genotypes import clusters
+from .._methods.genotypes.reads import Reads
+from .._names import ONLY_BATCH, Outcome
+from .._runner.derived import tally
+from .._types import Data, Mask
+
+
+def genotype_clusters(
+    alleles: Data,
+    *,
+    n_donors: int,
+    mask: Any = None,
+    min_confidence: float = 0.5,
+    mod: str | None = None,
+    key_added: str = "genotype",
+    copy: bool = False,
+) -> Data | None:
+    """Cluster cells into donors and doublets by their alleles, with no reference genotypes.
+
+    This is souporcell's job from the allele counts on. See :doc:`/methods/genotypes`.
+
+    Parameters
+    ----------
+    alleles
+        An AnnData from :func:`hashdx.io.read_allele_counts`, or a MuData that holds one.
+    n_donors
+        The number of donors in the pool.
+    mask
+        The cells to learn genotypes from, such as all but the hashing doublets: a boolean array, a boolean
+        Series by barcode, or the name of such an `obs` column. All cells are called.
+    min_confidence
+        A cell whose likeliest state is less likely than this is `Negative`.
+    mod
+        The modality that holds the allele counts, if more than one could.
+    key_added
+        The key under which results are stored.
+    copy
+        Return a changed copy, and leave `alleles` as it is.
+
+    Returns
+    -------
+    The copy if `copy`, and else None. `obs["genotype"]` holds the cluster (`"0"` is the largest), `Doublet` or
+    `Negative`. The other slots are those of :func:`hashdx.tl.demux`, and `uns["genotype"]["fit"]` has the
+    share of ambient RNA.
+    """
+    check_range(2, MAX_DONORS, n_donors=n_donors)
+    check_range(0, 1, min_confidence=min_confidence)
+    check_key(key_added)
+    data = writable(alleles, copy)
+    holder = _holder(data, mod)
+    counts, cells = AlleleCounts.of(holder), holder.obs_names
+    reads = Reads.of(counts.alt, counts.depth)
+    calls = clusters.genotype_clusters(
+        reads, _mask(data, holder, mask), n_donors=n_donors, min_confidence=min_confidence
+    )
+    for note in calls.notes:
+        warn(note)
+
+    names = [str(cluster) for cluster in range(n_donors)]
+    outcome = np.where(calls.outcome == Outcome.UNSTAINED, Outcome.NO_COUNTS, calls.outcome)
+    record = {
+        "thresholds": tally(Batches.of(data, None, cells), names, outcome, calls.first),
+        "fit": table([{"batch": ONLY_BATCH, "n_cells": len(cells), **calls.fit}]),
+    }
+    params = {"n_donors": n_donors, "min_confidence": min_confidence, "masked": mask is not None}
+    columns = {"confidence": calls.confidence}
+    result = Result(
+        "genotype_clusters", params, names, cells, outcome, calls.first, calls.second, columns, calls.posterior, record
+    )
+    write_result(data, key_added, result, home=holder)
+    return data if copy else None
+
+
+def _holder(data: Data, mod: str | None) -> Data:
+    if mod is not None or not modalities(data):
+        return data if mod is None else modality(data, mod)
+    found = [name for name, part in modalities(data).items() if "depth" in part.layers]
+    if len(found) != 1:
+        raise InputError(f"The modalities with allele counts are {listing(found)}. Name one with mod=.")
+    return data.mod[found[0]]
+
+
+def _mask(data: Data, holder: Data, mask: Any) -> Mask:
+    cells = holder.obs_names
+    if mask is None:
+        return np.ones(len(cells), np.bool_)
+    if isinstance(mask, str):
+        mask = obs_column(data, mask, cells, holder)
+    if isinstance(mask, pd.Series) and not isinstance(mask.index, pd.RangeIndex):
+        positions = match(mask.index, cells, what="the mask").positions
+        mask = mask.astype(object).array.take(positions, allow_fill=True)
+    values = pd.Series(np.asarray(mask, object))
+    if len(values) != len(cells) or pd.api.types.infer_dtype(values) != "boolean":
+        raise InputError(
+            f"mask must be True or False for each of the {len(cells):,} cells, or a Series of those by barcode."
+        )
+    return values.astype("boolean").fillna(False).to_numpy(np.bool_)

@@ -1,0 +1,51 @@
+"""HTOreader."""
+
+import math
+from typing import Literal
+
+from .._callers import CALLERS
+from .._docs import shared_docs
+from .._errors import check_choice, check_range
+from .._methods import htoreader as method
+from .._runner import run
+from .._types import Data, Hashtags, PerHashtag
+
+
+@shared_docs
+def htoreader(
+    data: Data,
+    *,
+    normalization: Literal["auto", "log", "clr"] = "auto",
+    rank: float = 2,
+    thresholds: PerHashtag = None,
+    hashtags: Hashtags = None,
+    layer: str | None = None,
+    obsm: str | None = None,
+    mod: str | None = None,
+    batch_key: str | None = None,
+    assume_filtered: bool = False,
+    key_added: str = "htoreader",
+    n_jobs: int | None = None,
+    copy: bool = False,
+) -> Data | None:
+    r"""Call droplets by a cutoff between two Gaussians per hashtag (Li et al. 2024).
+
+    .. math:: \text{cutoff} = \mu_1 + \frac{\sigma_1^{1/n}}{\sigma_1^{1/n} + \sigma_2^{1/n}} (\mu_2 - \mu_1)
+
+    Parameters
+    ----------
+    $data
+    normalization
+        The scale to fit on. `"auto"` tries both and keeps the one with more singlets.
+    rank
+        The :math:`n` above. The larger it is, the nearer the cutoff lies to the middle.
+    $thresholds
+    $common
+
+    Returns
+    -------
+    $slots
+    """
+    check_choice("normalization", normalization, ("auto", *method.SCALES))
+    check_range(0, math.inf, ends=False, rank=rank)
+    return run(CALLERS["htoreader"], method.htoreader, **locals())

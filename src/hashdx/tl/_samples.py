@@ -1,0 +1,118 @@
+"""From hashtags to sample names."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .._data.colors import colors_for
+from .._data.containers import Batches, modalities, writable
+from .._data.read import Stored
+from .._data.write import check_key, write_columns
+from .._errors import InputError, listing
+from .._labels import ABSENT, DOUBLET_CODE
+from .._names import DOUBLET, NEGATIVE
+from .._types import Data
+from ..io._sheet import Sheet
+
+_WRITTEN = "sample_sheet_columns"
+
+
+def assign_samples(
+    data: Data,
+    sheet: Any,
+    *,
+    key: str = "demux",
+    batch_key: str | None = None,
+    key_added: str = "sample",
+    overwrite: bool = False,
+    copy: bool = False,
+) -> Data | None:
+    """Give each cell its sample, and whatever else a sample sheet says of it.
+
+    Several hashtags may share a sample. A doublet of two of them stays a `Doublet`.
+
+    Parameters
+    ----------
+    data
+        An AnnData or a MuData with calls.
+    sheet
+        `{hashtag: sample}`, `{lane: {hashtag: sample}}`, or a table or file with the columns `hashtag`, `sample`,
+        optionally `lane`, and any others.
+    key
+        The calls.
+    batch_key
+        The `obs` column of lanes, if the sheet has lanes. By default the one that the calls were made with.
+    key_added
+        The column to write the samples to.
+    overwrite
+        Replace `obs` columns that were there before and did not come from an earlier sheet.
+    copy
+        Return a changed copy, and leave `data` as it is.
+
+    Returns
+    -------
+    The copy if `copy`, and else None. `obs["sample"]` holds the sample, `Doublet` or `Negative`.
+    The sheet's other columns are added for the singlets.
+    """
+    data = writable(data, copy)
+    stored = Stored(data, key)
+    batch_key, labels = batch_key or stored.batch_key, stored.sample_labels
+    sheet = Sheet.of(sheet, batch_key)
+    table = sheet.table
+    if sheet.by_lane and batch_key is None and table["lane"].nunique() > 1:
+        raise InputError(
+            f"The sheet has the lanes {listing(table['lane'].unique())}. Name their obs column with batch_key=."
+        )
+    batches = Batches.of(data, batch_key if sheet.by_lane else None, stored.cells)
+    lane = (
+        pd.Index(batches.names).get_indexer(table["lane"]) if sheet.by_lane and batch_key else np.zeros(len(table), int)
+    )
+    names = {id_: name for name, id_ in stored.feature_ids.items() if id_ not in labels.names}
+    tag = pd.Index(labels.names).get_indexer(table["hashtag"].replace(names))
+
+    # One spare row and column answer for the cells with no lane or no sample.
+    row_of = np.full((len(batches.names) + 1, len(labels.names) + 1), -1)
+    known = (lane >= 0) & (tag >= 0)
+    row_of[lane[known], tag[known]] = np.flatnonzero(known)
+    rows = row_of[batches.codes, np.maximum(labels.codes, -1)]
+    if (lacking := (labels.codes >= 0) & (rows < 0)).any():
+        pairs = pd.DataFrame({"lane": batches.codes, "tag": labels.codes})[lacking].value_counts(sort=False)
+        where = [f" in lane {name!r}" if sheet.by_lane and batch_key else "" for name in (*batches.names, None)]
+        found = [f"{labels.names[tag]!r}{where[lane]} ({n:,} cells)" for (lane, tag), n in pairs.head(8).items()]
+        raise InputError(
+            f"Cells are called for {', '.join(found)}, which the sample sheet lacks. It has {listing(sheet.hashtags)}. "
+            "Add the rows, or call again with hashtags= naming only those in the pool."
+        )
+
+    codes, samples = pd.factorize(table["sample"])
+    calls = np.select(
+        [rows >= 0, labels.codes == ABSENT, labels.codes == DOUBLET_CODE],
+        [codes[rows], -1, len(samples)],
+        len(samples) + 1,
+    )
+    columns = pd.DataFrame({key_added: pd.Categorical.from_codes(calls, [*samples, DOUBLET, NEGATIVE])}, stored.cells)
+    for name, values in table.drop(columns=["hashtag", "sample", "lane"], errors="ignore").items():
+        values = values.astype({"b": "boolean", "O": "category"}.get(values.dtype.kind, values.dtype))
+        columns[name.replace("/", "_")] = values.array.take(rows, allow_fill=True)
+    _check_columns(data, columns, [key, batch_key], overwrite)
+
+    first_tag = (
+        table.assign(hashtag=table["hashtag"].replace(names)).groupby("sample")["hashtag"].first().drop_duplicates()
+    )
+    colors = colors_for(list(samples), first_tag.map(stored.colors).dropna().to_dict())
+    write_columns(data, columns, {key_added: colors})
+    data.uns[_WRITTEN] = sorted({*data.uns.get(_WRITTEN, ()), *columns})
+    return data if copy else None
+
+
+def _check_columns(data: Data, columns: pd.DataFrame, inputs: list[str | None], overwrite: bool) -> None:
+    check_key(columns.columns[0])
+    taken = {name for place in (data, *modalities(data).values()) for name in place.obs.columns if name in columns}
+    if clash := sorted(
+        (set() if overwrite else taken - set(data.uns.get(_WRITTEN, ()))) | (set(columns) & set(inputs))
+    ):
+        raise InputError(
+            f"obs already has {listing(clash)}, which would be lost. Choose another key_added, rename the sheet's "
+            "column, or pass overwrite=True."
+        )
