@@ -39,8 +39,8 @@ class Plane:
             _Population(logs[side], lane.histogram[side]) for side in (seen & positive, seen & ~positive)
         )
         self.threshold = (self._background.quantile(1) + self._signal.quantile(0)) / 2
-        # An unstained cell's highest value is the largest of its background draws.
-        self._unstained_reach = self._background.quantile(0.7 ** (1 / lane.n_hashtags))
+        # An unstained cell's highest value is the largest of its background draws, give or take a few counts.
+        self._unstained_reach = np.log10(10 ** self._background.quantile(0.7 ** (1 / lane.n_hashtags)) + 3)
 
     @cached_property
     def _highest(self) -> Density:

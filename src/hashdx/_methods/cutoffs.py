@@ -31,13 +31,14 @@ def settle(lane: Lane, found: Floats, manual: Floats, *, tolerance: float) -> Cu
 
 
 def settle_outliers(lane: Lane, found: Floats, manual: Floats) -> Cutoffs:
-    """Mend only the cutoffs of rare or odd hashtags, so that a classic caller stays itself.
+    """Mend only the cutoffs of rare, dominant or odd hashtags, so that a classic caller stays itself.
 
     When most cutoffs are far off, the caller does not suit the data. That is reported, not hidden.
     """
     far_off = _shortfall(lane, found) > 0.3
-    rare = lane.led.sum(axis=1) < _RARE * lane.n_cells
-    return _replace(lane, found, manual, far_off & (rare | (far_off[~rare].sum() <= (~rare).sum() / 2)))
+    share = lane.led.sum(axis=1) / lane.n_cells
+    odd = (share < _RARE) | (lane.holds_most & (share > 0.5))
+    return _replace(lane, found, manual, far_off & (odd | (far_off[~odd].sum() <= (~odd).sum() / 2)))
 
 
 def _shortfall(lane: Lane, found: Floats) -> Floats:

@@ -14,9 +14,7 @@ _SECOND_SAMPLE_SHARE = 0.1
 
 def demuxem(lane: Lane, *, ambient: Floats | None, alpha: float, min_signal: float) -> Calls:
     """Split each cell's counts into background and signal, and count the hashtags in the signal."""
-    if ambient is None:
-        totals = lane.counts.sum(axis=1)
-        ambient = lane.histogram_of(totals <= np.median(totals)) @ lane.values
+    ambient = _estimate_ambient(lane) if ambient is None else ambient
     profile = np.maximum(ambient, ambient.max() * 1e-6 or 1.0)
     signal = np.empty(lane.counts.shape, np.float32)
     _estimate_signal(lane.counts, profile / profile.sum(), alpha - 1.0, signal)
@@ -26,6 +24,15 @@ def demuxem(lane: Lane, *, ambient: Floats | None, alpha: float, min_signal: flo
     return Calls(
         np.select([unstained, single], [Outcome.UNSTAINED, Outcome.SINGLET], Outcome.DOUBLET), top.first, top.second
     )
+
+
+def _estimate_ambient(lane: Lane) -> Floats:
+    """Pool the cells at or under the median total, for want of empty droplets."""
+    totals = lane.counts.sum(axis=1)
+    pooled = lane.histogram_of(totals <= np.median(totals)) @ lane.values
+    # Those may be all one dim sample's cells, whose stain would then pass for background and lose to any other.
+    background = lane.background + 1
+    return np.minimum(pooled, 5 * np.quantile(pooled / background, 0.5, method="lower") * background)
 
 
 @kernel

@@ -14,7 +14,7 @@ _CELLS_PER_CLUSTER = 1000
 _MIN_BACKGROUND_CELLS = 100
 _SIZES = np.geomspace(0.02, 1000, 120)
 # Each hashtag passes 1 - quantile of the cells by chance, which adds up to false doublets in a large panel.
-_MAX_PANEL = 12
+_MAX_PANEL = 8
 
 
 def htodemux(lane: Lane, *, thresholds: Floats, positive_quantile: float) -> Calls:
@@ -54,7 +54,7 @@ def _lowest_clusters(counts: Ints, clusters: Ints, positive: float) -> Mask:
     order = np.argsort(means, kind="stable")
     before = np.cumsum(sizes[order]) - sizes[order]
     chosen = np.zeros(len(sizes), np.bool_)
-    chosen[order] = (before == 0) | ((before < _MIN_BACKGROUND_CELLS) & (means[order] <= positive))
+    chosen[order] = (before == 0) | ((before < max(_MIN_BACKGROUND_CELLS, len(counts) / (2 * _MAX_PANEL))) & (means[order] <= positive))
     return chosen[clusters]
 
 

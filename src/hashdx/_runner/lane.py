@@ -133,7 +133,7 @@ def _doubts(caller: Caller, calls: Calls, depth: float) -> list[str]:
     advice = "Look at hd.pl.report()." if caller.name == RECOMMENDED else f"Try hd.tl.{RECOMMENDED}."
     if reason := why_implausible(n_singlets, n_doublets, n_cells):
         doubts.append(f"The calls of {caller.name} are implausible: {reason}. {advice}")
-    elif n_singlets < _FEW_SINGLETS * n_cells and caller.name != RECOMMENDED:
+    elif n_singlets < _FEW_SINGLETS * n_cells:
         doubts.append(f"{caller.name} calls only {n_singlets / n_cells:.0%} of the cells singlets. {advice}")
     return doubts
 

@@ -37,13 +37,19 @@ class Lane(Pool):
     @cached_property
     def background(self) -> Floats:
         """Each hashtag's typical count in the cells that do not carry it."""
-        lower_quartile = self.quantile(self.histogram, 0.25)
-        top = self.top_two(self.fold_over(lower_quartile))
-        clear = top.margin > np.log(2)
-        others = self.histogram_of(clear) - self.own_histogram(top.first, clear)
-        level = np.where(others.sum(axis=1) >= _MIN_CLEAR_CELLS, self.quantile(others, 0.5), lower_quartile)
+        level = self.quantile(self.histogram, 0.25)
+        top = self.top_two(self.fold_over(level))
+        ahead = top.margin > np.log(2)
+        clear = ahead & (top.highest > np.log(3))
+        # Clear cells are the best witnesses. Where there are too few, those that are merely ahead must do.
+        unknown = np.ones(self.n_hashtags, np.bool_)
+        for cells in (clear, ahead):
+            if unknown.any():
+                others = self.histogram_of(cells) - self.own_histogram(top.first, cells)
+                enough = unknown & (others.sum(axis=1) >= _MIN_CLEAR_CELLS)
+                level, unknown = np.where(enough, self.quantile(others, 0.5), level), unknown & ~enough
         # Where other hashtags account for few cells, the one with most counts is signal even at its median.
-        claimed = np.bincount(top.first[clear & (top.highest > np.log(3))], minlength=self.n_hashtags)
+        claimed = np.bincount(top.first[clear], minlength=self.n_hashtags)
         carried_by_most = self.holds_most & (claimed.sum() - claimed < self.n_cells / 4)
         return np.where(carried_by_most, np.minimum(level, self.median / 3), level)
 
@@ -71,7 +77,9 @@ class Lane(Pool):
     def _rest(self) -> Floats:
         # Noise also leads some unstained cells. Weighing the rest up keeps those from outvoting it.
         stained = (self.led.sum() / self.n_cells - (1 - _NOISE_QUANTILE)) / _NOISE_QUANTILE
-        return (self.histogram - self.led) / max(stained, 0.1)
+        # A doublet's second hashtag is rightly positive, so it counts for neither side.
+        doublets = self.own_histogram(self.leaders.second, self.leaders.runner_up > max(self.noise, np.log(4)))
+        return (self.histogram - self.led - doublets) / max(stained, 0.1)
 
     def agreement(self, cutoffs: Floats) -> Floats:
         """Score cutoffs by the F of "above the cutoff" against "led by this hashtag"."""

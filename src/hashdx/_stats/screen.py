@@ -17,11 +17,18 @@ def find_used(lane: Lane, listed: Mask) -> Mask:
 
     A hashtag that the user `listed` is in the pool by their word, so any sign of a cell keeps it.
     """
-    # Strays grow with the size of the pool, so the evidence must too.
-    used = _clear_cells(lane, fold=4, margin=2) > lane.n_cells // _CELLS_PER_STRAY
+    clear = _clear_cells(lane, fold=4, margin=2)
+    if clear.sum() < lane.n_cells / 50:
+        # So few could be the tail of a lane in which nothing is stained.
+        clear = _clear_cells(lane, fold=10, margin=4)
+    # Strays grow with the size of the pool, so the evidence must too. They pass more easily in a pool of one sample.
+    used = clear > lane.n_cells // (_CELLS_PER_STRAY // 20 if lane.holds_most.any() else _CELLS_PER_STRAY)
     if not used.all():
-        exclusion = np.max([_exclusion(lane, fold) for fold in (1.4, 2, 3, 5)], axis=0)
-        used |= (exclusion > 4) | _leads_like_the_rest(lane)
+        tables = np.array([_exclusion_table(lane, fold) for fold in (1.4, 2, 3, 5)])
+        exclusion = _z_score(tables, odds_ratio=2).max(axis=0)
+        used |= exclusion > 4
+        if clear.sum() > lane.n_cells / 20 or _z_score(tables.sum(axis=2), odds_ratio=1).max() > 4:
+            used |= _leads_like_the_rest(lane)
         used |= listed & ((exclusion > 3) | (_clear_cells(lane, fold=3, margin=1.5) > 0))
     return used | _carried_by_most(lane, used)
 
@@ -29,21 +36,32 @@ def find_used(lane: Lane, listed: Mask) -> Mask:
 def _clear_cells(lane: Lane, *, fold: float, margin: float) -> Floats:
     """Count the cells that a hashtag leads beyond doubt. This finds rare samples."""
     top = lane.leaders
-    clear = lane.own_histogram(top.first, (top.highest > np.log(fold)) & (top.margin > np.log(margin)))
+    ahead = (top.highest > np.log(fold)) & (top.margin > np.log(margin))
+    # Where most cells carry one hashtag its background is a guess, so leading it takes more counts than it has.
+    for tag in np.flatnonzero(lane.holds_most):
+        ahead &= np.take_along_axis(lane.counts, top.first[:, None], axis=1)[:, 0] >= lane.counts[:, tag]
+    clear = lane.own_histogram(top.first, ahead)
     # Misread barcodes put a few counts of any hashtag into a cell, but never a real part of a stain.
     typical_stain = np.nan_to_num(lane.quantile(lane.led.sum(axis=0, keepdims=True), 0.5)[0])
-    return clear[:, lane.values > typical_stain / 20].sum(axis=1)
+    n_clear = clear[:, lane.values > typical_stain / 20].sum(axis=1)
+    # A long tail of background mostly lands in other samples' cells, where it comes second.
+    n_second = np.bincount(top.second[top.runner_up > np.log(fold)], minlength=lane.n_hashtags)
+    return np.where(n_clear >= n_second / 10, n_clear, 0)
 
 
-def _exclusion(lane: Lane, fold: float) -> Floats:
-    """Give the z-score of a hashtag being high over twice as readily where no other is. This finds dim hashtags."""
+def _exclusion_table(lane: Lane, fold: float) -> Floats:
+    """Count, for each hashtag, the cells by whether it is high and whether any other is."""
     top, limit = lane.leaders, np.log(fold)
     alone = np.bincount(top.first[(top.highest > limit) & (top.runner_up <= limit)], minlength=lane.n_hashtags)
     shared = (lane.histogram * (lane.fold > limit)).sum(axis=1) - alone
     none_high = np.count_nonzero(top.highest <= limit)
-    table = np.broadcast_arrays(alone, none_high, shared, lane.n_cells - none_high - alone - shared)
-    a, b, c, d = np.array(table) + 0.5
-    return np.log(a * d / (b * c) / 2) / np.sqrt(1 / a + 1 / b + 1 / c + 1 / d)
+    return np.array(np.broadcast_arrays(alone, none_high, shared, lane.n_cells - none_high - alone - shared))
+
+
+def _z_score(tables: Floats, *, odds_ratio: float) -> Floats:
+    """Test whether a hashtag is high more readily where no other is. This finds dim hashtags."""
+    a, b, c, d = np.moveaxis(tables, 1, 0) + 0.5
+    return np.log(a * d / (b * c) / odds_ratio) / np.sqrt(1 / a + 1 / b + 1 / c + 1 / d)
 
 
 def _leads_like_the_rest(lane: Lane) -> Mask:

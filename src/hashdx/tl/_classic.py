@@ -39,8 +39,8 @@ def htodemux(
     ----------
     $data
     positive_quantile
-        The quantile of that background above which a count is positive. With over 12 hashtags it is raised,
-        so that chance positives per cell stay as rare as with 12.
+        The quantile of that background above which a count is positive. With over 8 hashtags it is raised,
+        so that chance positives per cell stay as rare as with 8.
     $thresholds
     $common
 

@@ -9,12 +9,13 @@ from ..._types import Floats, Ints
 from ..result import Calls
 from .crosstalk import background_scales, compensate, measure_spillover
 from .emission import Background, Emission, Grid, Signal
-from .states import N_SCALES, Expectation, Prior, expect
+from .states import N_SCALES, PAIR, SINGLET, Expectation, Prior, expect
 
 # Parameters are learned from this many cells at most, and then applied to all.
 _FIT_CELLS = 6400
 _MIN_FIT_CELLS_PER_HASHTAG = 120
 _BRIGHTNESS_QUANTILES = (0.15, 0.5, 0.85)
+_MAX_DOUBLET_RATE = 0.5
 _TOLERANCE = 2e-3  # in log likelihood per cell
 
 
@@ -29,7 +30,7 @@ def demux(lane: Lane, *, min_confidence: float, max_error_rate: float | None, ma
     iterations, converged, previous = 0, False, -np.inf
     while iterations < max_iter and not converged:
         expected = expect(sample, weights, emission, prior)
-        emission, prior = emission.updated(expected.absent, expected.carried), _fit_prior(expected, weights, spread)
+        emission, prior = emission.updated(expected.absent, expected.carried), _fit_prior(expected, spread)
         converged = expected.log_likelihood - previous < _TOLERANCE * lane.n_cells
         iterations, previous = iterations + 1, expected.log_likelihood
 
@@ -103,10 +104,13 @@ def _start(lane: Lane, scales: Floats) -> tuple[Emission, Prior]:
     return emission, Prior(led / led.sum(), np.outer(kinds, spread / spread.sum()))
 
 
-def _fit_prior(expected: Expectation, weights: Floats, spread: Floats) -> Prior:
+def _fit_prior(expected: Expectation, spread: Floats) -> Prior:
     """Update the shares and kinds. A kind with few droplets borrows its scales from the others."""
-    singlets = weights @ expected.posterior[:, :-2] + 0.5
-    droplets = expected.kinds.sum(axis=1, keepdims=True) + 0.5
+    cells = expected.carried.sum(axis=(1, 2)) + 0.5
+    shares, droplets = cells / cells.sum(), expected.kinds.sum(axis=1) + 0.5
+    # Without a cap, a hashtag could come to live in doublets alone.
+    most = _MAX_DOUBLET_RATE * (1 - shares @ shares)
+    droplets[PAIR] = min(droplets[PAIR], droplets[SINGLET] * most / (1 - most))
     overall = expected.kinds.sum(axis=0) + 10 * spread
     by_scale = expected.kinds + 20 * overall / overall.sum()
-    return Prior(singlets / singlets.sum(), droplets / droplets.sum() * by_scale / by_scale.sum(axis=1, keepdims=True))
+    return Prior(shares, (droplets / droplets.sum() / by_scale.sum(axis=1))[:, None] * by_scale)

@@ -11,7 +11,7 @@ from ..._types import Floats, Ints, Mask
 # Each cell is judged by genotypes learned from the other folds, so that it cannot confirm itself.
 N_FOLDS = 4
 # Reads of one site in one cell are not independent: expression comes in bursts from one allele.
-_MAX_READS_PER_SITE = 4
+_MAX_READS_PER_SITE = 2
 _MIN_MINOR_READS = 3
 _SHIFT = 32
 
