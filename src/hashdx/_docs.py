@@ -55,8 +55,7 @@ The copy if `copy`, and else None. With `K` for `key_added`, these slots are wri
 ax
     The axes to draw on.
 show
-    Show the figure and return None, or return the axes. By default it is shown unless `ax` is given,
-    and the axes are returned too.""",
+    Whether to show the figure. By default it is shown unless `ax` is given. The axes are returned either way.""",
 }
 
 

@@ -7,6 +7,7 @@ SINGLET, DOUBLET, NEGATIVE = CLASSES = ("Singlet", "Doublet", "Negative")
 ONLY_BATCH = "all"
 BQN = "bqn"
 READS = "reads"
+SAMPLE_SHEET = "sample_sheet"
 AMBIENT = "ambient"
 IS_HASHTAG = "is_hashtag"
 HAS_HASHTAGS = "has_hashtags"

@@ -11,7 +11,7 @@ import pandas as pd
 from .._callers import CALLERS, RECOMMENDED
 from .._errors import InputError, check_choice, listing
 from .._labels import ABSENT, DOUBLET_CODE, Labels
-from .._names import DOUBLET, NEGATIVE, REASONS, SCHEMA, SINGLET, Outcome, slot
+from .._names import DOUBLET, NEGATIVE, REASONS, SAMPLE_SHEET, SCHEMA, SINGLET, Outcome, slot
 from .._types import Data, Floats, Ints
 from .colors import CLASS_COLORS, colors_for
 from .containers import Batches, all_cells, find_column, in_memory, modalities, obs_column, positions_in
@@ -28,6 +28,13 @@ def records(data: Data) -> dict[str, Mapping[str, Any]]:
     """Give every result in an object, by key."""
     places = (*modalities(data).values(), data)
     return {key: entry for place in places for key, entry in place.uns.items() if is_record(entry)}
+
+
+def caller_keys(data: Data) -> list[str]:
+    """Give the keys of the callers' results whose calls are still in `obs`."""
+    places = (data, *modalities(data).values())
+    keys = (key for key, record in records(data).items() if record["method"] in CALLERS)
+    return [key for key in keys if any(key in place.obs.columns for place in places)]
 
 
 def known_colors(data: Data) -> dict[str, str]:
@@ -51,15 +58,16 @@ class Stored:
     key: str
 
     @classmethod
-    def of(cls, data: Data, key: str | None) -> "Stored":
-        """Take the result `key`. By default that is the recommended caller's, or else the first caller's."""
-        keys = [name for name, record in records(data).items() if record["method"] in CALLERS]
-        return cls(data, key or (RECOMMENDED if RECOMMENDED in keys or not keys else keys[0]))
+    def of(cls, data: Data, key: str | None, prefer: str = RECOMMENDED) -> "Stored":
+        """Take the result `key`. By default that is `prefer`, or else the first caller's."""
+        keys = caller_keys(data)
+        return cls(data, key or (prefer if prefer in keys or not keys else keys[0]))
 
-    @property
-    def is_present(self) -> bool:
-        """Whether the calls are still in `obs`."""
-        return find_column(self.data, self.key, self.cells) is not None
+    @classmethod
+    def final(cls, data: Data, key: str | None) -> "Stored":
+        """Take the result `key`. By default that is the best informed one."""
+        known = records(data)
+        return cls.of(data, key or next((name for name in ("hybrid", RECOMMENDED, "consensus") if name in known), None))
 
     @cached_property
     def basis(self) -> "Stored":
@@ -132,6 +140,18 @@ class Stored:
         return next((part for part in modalities(self.data).values() if is_record(part.uns.get(self.key))), self.data)
 
     @property
+    def sample_names(self) -> pd.Series | None:
+        """The samples that a sheet gave to these calls."""
+        sheet = self.data.uns.get(SAMPLE_SHEET, {})
+        return find_column(self.data, sheet["samples"], self.cells) if sheet.get("calls") == self.key else None
+
+    @property
+    def failed(self) -> list[str]:
+        """The hashtags that should have had cells in some lane, and had none."""
+        table = self.record.get("thresholds")
+        return [] if table is None else table.loc[table["status"] == "failed", "hashtag"].tolist()
+
+    @cached_property
     def colors(self) -> dict[str, str]:
         """The colour of each hashtag, of doublets and of negatives."""
         names = self.labels.names

@@ -144,8 +144,9 @@ def write_matrix(source: Source, key: str, values: Floats) -> None:
 
 def table(rows: Sequence[Mapping[str, Any]]) -> pd.DataFrame:
     """Make a table that h5ad and zarr can store, although some rows lack some columns."""
-    frame = pd.DataFrame(rows)
-    return frame.astype({name: "boolean" for name in frame if pd.api.types.infer_dtype(frame[name]) == "boolean"})
+    columns = {name: [row.get(name) for row in rows] for name in dict.fromkeys(name for row in rows for name in row)}
+    flags = [name for name, values in columns.items() if any(isinstance(value, bool | np.bool_) for value in values)]
+    return pd.DataFrame(columns | {name: pd.array(columns[name], "boolean") for name in flags})
 
 
 def storable(value: Any) -> Any:

@@ -56,5 +56,6 @@ def _replace(lane: Lane, found: Floats, manual: Floats, implausible: Mask) -> Cu
 def call_by_cutoffs(pool: Pool, cutoffs: Cutoffs) -> Calls:
     """No positive hashtag is a negative, one a singlet, and more a doublet."""
     top = pool.top_two((pool.values + 1) / (cutoffs.counts[:, None] + 1))
-    outcome = np.select([top.runner_up > 1, top.highest > 1], [Outcome.DOUBLET, Outcome.SINGLET], Outcome.UNSTAINED)
+    by_positives = np.array([Outcome.UNSTAINED, Outcome.SINGLET, Outcome.DOUBLET], np.int8)
+    outcome = by_positives[np.add(top.highest > 1, top.runner_up > 1, dtype=np.intp)]
     return Calls(outcome, top.first, top.second, cutoffs=cutoffs.counts, rescued=cutoffs.rescued)

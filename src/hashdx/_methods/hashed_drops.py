@@ -25,9 +25,8 @@ def hashed_drops(
     profile = _lower_modes(lane) if ambient is None else ambient
     hashtags, values = np.empty((2, lane.n_cells), np.int16), np.empty((3, lane.n_cells))
     # A perfectly clean background is no reason to lose the hashtag, as the original does.
-    _subtract_ambient(
-        lane.counts, np.maximum(profile, profile.max() / 1000 or 1.0), float(pseudo_count), hashtags, values
-    )
+    profile = np.maximum(profile, profile.max() / 1000 or 1.0)
+    _subtract_ambient(lane.counts, profile, _scales(lane.counts, profile), float(pseudo_count), hashtags, values)
     best, second, pseudo = values
     # With two hashtags the second one sets the cell's scale, and could never stand above it.
     constant = lane.n_hashtags == 2 if constant_ambient is None else constant_ambient
@@ -54,57 +53,45 @@ def _lower_modes(lane: Lane) -> Floats:
     return np.minimum(lower @ lane.values / lower.sum(axis=1), 3 * lane.background + 3)
 
 
+def _scales(counts: Ints, profile: Floats) -> Floats:
+    """Scale the profile to each cell: by the median ratio, or with few hashtags the highest that is sure to be ambient."""
+    ratios, n_tags = counts / profile, len(profile)
+    ratios.sort(axis=1)
+    return (
+        (ratios[:, (n_tags - 1) // 2] + ratios[:, n_tags // 2]) / 2
+        if n_tags > 4
+        else ratios[:, max(n_tags - 3, 0)].copy()
+    )
+
+
 def _outlier_limit(values: Floats, n_mads: float) -> float:
-    median = np.median(values)
-    return float(median + n_mads * 1.4826 * np.median(np.abs(values - median)))
+    median = _median(values)
+    return median + n_mads * 1.4826 * _median(np.abs(values - median))
+
+
+def _median(values: Floats) -> float:
+    # Several times faster than np.median, which partitions around two ranks and looks for NaN.
+    parted, middle = np.partition(values, len(values) // 2), len(values) // 2
+    return float(parted[middle] if len(values) % 2 else (parted[middle] + parted[:middle].max()) / 2)
 
 
 @kernel
-def _subtract_ambient(counts: Ints, profile: Floats, pseudo_count: float, hashtags: Ints, values: Floats) -> None:
-    n_tags, mean_ambient = len(profile), profile.mean()
-    # The scale is a median where that is sure to be background, and else the highest ratio that is.
-    lower, upper = ((n_tags - 1) // 2, n_tags // 2) if n_tags > 4 else (max(n_tags - 3, 0), max(n_tags - 3, 0))
-    ratios = np.empty(n_tags)
+def _subtract_ambient(
+    counts: Ints, profile: Floats, scales: Floats, pseudo_count: float, hashtags: Ints, values: Floats
+) -> None:
+    mean_ambient, adjusted = profile.mean(), np.empty(len(profile))
     for cell in range(len(counts)):
-        for tag in range(n_tags):
-            ratios[tag] = counts[cell, tag] / profile[tag]
-        scale = _select(ratios, upper)
-        if lower < upper:
-            scale = (scale + ratios[:upper].max()) / 2
-        first, second, highest, runner_up = 0, 0, -1.0, -1.0
-        for tag in range(n_tags):
-            value = max(counts[cell, tag] - scale * profile[tag], 0.0)
-            if value >= highest:
-                first, second, highest, runner_up = tag, first, value, highest
-            elif value >= runner_up:
-                second, runner_up = tag, value
-        pseudo = max(pseudo_count, scale * mean_ambient)
+        highest = runner_up = 0.0
+        for tag in range(len(profile)):
+            adjusted[tag] = max(counts[cell, tag] - scales[cell] * profile[tag], 0.0)
+            runner_up = max(runner_up, min(adjusted[tag], highest))
+            highest = max(highest, adjusted[tag])
+        # Finding the values first and their hashtags after leaves no branch to mispredict.
+        first = second = 0
+        for tag in range(len(profile)):
+            first = max(first, tag * (adjusted[tag] == highest))
+        for tag in range(len(profile)):
+            second = max(second, tag * ((adjusted[tag] == runner_up) & (tag != first)))
+        pseudo = max(pseudo_count, scales[cell] * mean_ambient)
         hashtags[0, cell], hashtags[1, cell] = first, second
         values[0, cell], values[1, cell], values[2, cell] = highest + pseudo, runner_up + pseudo, pseudo
-
-
-@kernel
-def _select(values: Floats, rank: int) -> float:
-    """Partition in place around `rank`. np.partition would allocate once per cell."""
-    low, high = 0, len(values)
-    while high - low > 1:
-        pivot = values[(low + high) // 2]
-        less = _move_to_front(values, low, high, pivot, False)
-        if rank < less:
-            high = less
-        else:
-            low = _move_to_front(values, less, high, pivot, True)
-            if rank < low:
-                break
-    return values[rank]
-
-
-@kernel
-def _move_to_front(values: Floats, low: int, high: int, pivot: float, inclusive: bool) -> int:
-    # Always swapping is faster than a branch that cannot be predicted.
-    for i in range(low, high):
-        value = values[i]
-        values[i] = values[low]
-        values[low] = value
-        low += (value < pivot) | (inclusive & (value == pivot))
-    return low

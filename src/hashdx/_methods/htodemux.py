@@ -54,7 +54,9 @@ def _lowest_clusters(counts: Ints, clusters: Ints, positive: float) -> Mask:
     order = np.argsort(means, kind="stable")
     before = np.cumsum(sizes[order]) - sizes[order]
     chosen = np.zeros(len(sizes), np.bool_)
-    chosen[order] = (before == 0) | ((before < max(_MIN_BACKGROUND_CELLS, len(counts) / (2 * _MAX_PANEL))) & (means[order] <= positive))
+    chosen[order] = (before == 0) | (
+        (before < max(_MIN_BACKGROUND_CELLS, len(counts) / (2 * _MAX_PANEL))) & (means[order] <= positive)
+    )
     return chosen[clusters]
 
 

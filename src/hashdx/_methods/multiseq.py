@@ -13,6 +13,7 @@ from .cutoffs import call_by_cutoffs, settle_outliers
 from .result import Calls
 
 _QUANTILES = np.linspace(0.1, 0.9, 17)
+_POINTS = np.linspace(0, 1, 100)
 
 
 def multiseq(lane: Lane, *, thresholds: Floats, quantile: float | None, max_rounds: int) -> Calls:
@@ -24,20 +25,22 @@ def multiseq(lane: Lane, *, thresholds: Floats, quantile: float | None, max_roun
         low, high = np.array([_modes(*row) for row in zip(table, histogram, strict=True)]).T
         best = _best_quantile(lane, table, low, high, remaining) if quantile is None else quantile
         cutoffs = settle_outliers(lane, scale * np.expm1(low + best * (high - low)), thresholds)
-        calls = call_by_cutoffs(lane, cutoffs)
-        negative = remaining & (calls.outcome == Outcome.UNSTAINED)
+        negative = remaining & ~lane.any_above(cutoffs.counts)
         remaining &= ~negative
         if not negative.any() or not remaining.any():
             break
+    calls = call_by_cutoffs(lane, cutoffs)
     return replace(calls, outcome=np.where(remaining, calls.outcome, Outcome.UNSTAINED), fit={"quantile": best})
 
 
 def _modes(values: Floats, cells: Floats) -> tuple[float, float]:
     """Find the rightmost maximum of the density, and the tallest one in the left half."""
-    values, cells = values[cells > 0], cells[cells > 0]
+    seen = np.flatnonzero(cells)
+    values, cells = values[seen], cells[seen]
     sample = Binned.of_values(values, cells)
     density = sample.density(1.144 * sample.sd * sample.n**-0.2)
-    points = np.linspace(*values[np.searchsorted(cells.cumsum(), [0.001 * sample.n, 0.999 * sample.n])], 100)
+    start, end = values[cells.cumsum().searchsorted([0.001 * sample.n, 0.999 * sample.n])]
+    points = start + (end - start) * _POINTS
     height = np.interp(points, density.grid, density.height)
     padded = np.concatenate([[-1], height, [-1]])
     maxima = np.flatnonzero((height >= padded[:-2]) & (height > padded[2:]) & (height > 1e-9 * height.max()))
@@ -49,11 +52,10 @@ def _modes(values: Floats, cells: Floats) -> tuple[float, float]:
 
 def _best_quantile(lane: Lane, table: Floats, low: Floats, high: Floats, remaining: Mask) -> float:
     """Choose the quantile that gives most singlets: the cells whose top two lie on either side of it."""
-    top = lane.top_two(np.nan_to_num((table - low[:, None]) / (high - low)[:, None], nan=-1.0))
     step = _QUANTILES[1] - _QUANTILES[0]
-
-    def cells_under(values: Floats) -> Floats:
-        passed = np.clip((values[remaining] - _QUANTILES[0]) / step + 1, 0, len(_QUANTILES)).astype(np.intp)
-        return np.bincount(passed, minlength=len(_QUANTILES) + 1).cumsum()[:-1]
-
-    return float(_QUANTILES[np.argmax(cells_under(top.runner_up) - cells_under(top.highest))])
+    position = np.nan_to_num((table - low[:, None]) / (high - low)[:, None])
+    top = lane.top_two(np.clip((position - _QUANTILES[0]) / step + 1, 0, len(_QUANTILES)))
+    second, first = (
+        np.bincount(passed.astype(np.intp), remaining, len(_QUANTILES) + 1) for passed in (top.runner_up, top.highest)
+    )
+    return float(_QUANTILES[np.argmax((second - first).cumsum()[:-1])])

@@ -1,17 +1,19 @@
 """Whether a lane can be trusted, and if not, why and what to do."""
 
+import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._callers import CALLERS, RECOMMENDED
-from .._data.read import Stored, records
+from .. import __version__
+from .._callers import RECOMMENDED
+from .._data.read import Stored, caller_keys, records
 from .._errors import listing
-from .._names import ONLY_BATCH
+from .._names import ONLY_BATCH, SCHEMA
 from .._stats.separation import SHALLOW, WEAK
 from .summary import lane_table, sample_table
 
@@ -44,7 +46,7 @@ class Assessment:
         """Every finding, the worst first."""
         fits = self.stored.basis.record.get("fit", pd.DataFrame(columns=["batch"])).set_index("batch").to_dict("index")
         found = list(_hybrid(self.stored))
-        rivals = _rivals(self.stored)
+        rivals = [Stored(self.stored.data, key) for key in caller_keys(self.stored.data) if key != self.stored.key]
         for (name, lane), rows in zip(self.lanes.iterrows(), self.stored.batches.rows().values(), strict=False):
             fit, samples = fits.get(name, {}), self.samples[self.samples["batch"] == name]
             if fit.get("fitted", True):
@@ -58,6 +60,24 @@ class Assessment:
                 own = (Finding("not_fitted", PROBLEM, "This lane has no calls.", fit["notes"]),)
             found += [Finding(**vars(finding) | {"batch": name}) for finding in own]
         return sorted(found, key=lambda finding: -list(VERDICTS).index(finding.severity))
+
+    def metrics(self) -> dict[str, Any]:
+        """Give everything as plain values, for `metrics.json`."""
+        lanes = self.lanes.assign(verdict=[self.verdict(lane) for lane in self.lanes.index]).reset_index()
+        convergence = self.stored.record.get("convergence", np.nan)
+        return {
+            "schema": SCHEMA,
+            "version": __version__,
+            "key": self.stored.key,
+            "verdict": self.verdict(),
+            "findings": [asdict(finding) for finding in self.findings],
+            "convergence": None if np.isnan(convergence) else convergence,
+            # pandas writes missing values as null, where json would write NaN, which is not JSON.
+            **{
+                name: json.loads(table.to_json(orient="records"))
+                for name, table in (("lanes", lanes), ("samples", self.samples))
+            },
+        }
 
     def verdict(self, batch: str | None = None) -> str:
         """Judge a lane, or all of them, by its worst finding."""
@@ -134,15 +154,11 @@ def _calls(lane: pd.Series, stored: Stored) -> Iterator[Finding]:
         yield Finding("many_errors", PROBLEM if errors > 0.1 else WARNING, message, advice)
 
 
-def _rivals(stored: Stored) -> list[Stored]:
-    others = (key for key, record in records(stored.data).items() if record["method"] in CALLERS and key != stored.key)
-    return [rival for key in others if (rival := Stored(stored.data, key)).is_present]
-
-
 def _agreement(stored: Stored, rivals: list[Stored], rows: Any) -> Iterator[Finding]:
-    ours, apart = stored.labels.text(rows).astype(object), {}
+    ours, apart = stored.labels, {}
     for rival in rivals if stored.record.get("method") != "hybrid" else ():
-        if (share := np.mean(ours != rival.labels.text(rows).astype(object))) > 0.2:
+        theirs = rival.labels.renamed(list(dict.fromkeys([*ours.names, *rival.labels.names])))
+        if (share := np.mean(ours.codes[rows] != theirs.codes[rows])) > 0.2:
             apart[rival.key] = share
     if apart:
         shares = ", ".join(f"{key} on {share:.0%}" for key, share in apart.items())

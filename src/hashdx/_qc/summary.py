@@ -14,6 +14,8 @@ def sample_table(stored: Stored) -> pd.DataFrame:
     table = pd.MultiIndex.from_product([batches.names, labels.names], names=["batch", "hashtag"]).to_frame(index=False)
     singlet = (labels.codes >= 0) & (batches.codes >= 0)
     group = batches.codes[singlet].astype(np.int64) * len(labels.names) + labels.codes[singlet]
+    if (sample := stored.sample_names) is not None:
+        table["sample"] = pd.Series(sample.to_numpy(object)[singlet]).groupby(group).first()
     table["n_cells"] = np.bincount(group, minlength=len(table))
     table["share"] = table["n_cells"] / table.groupby("batch")["n_cells"].transform("sum")
     confidence = stored.column("confidence")

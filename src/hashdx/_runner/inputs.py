@@ -63,7 +63,7 @@ def split_lanes(
     for name, rows in batches.rows().items():
         selection, selected = selections[name], np.zeros(len(source.columns), np.bool_)
         selected[slice(None) if selection is None else features.select(selection)] = True
-        _check_barcodes(counts.cells[rows], name, batches)
+        _check_barcodes(counts.cells if isinstance(rows, slice) else counts.cells[rows], name, batches)
         present = selected if counts.missing is None else _present(counts.missing[rows], selected, source.names)
         listed = selected & (selection is not None and not isinstance(selection, re.Pattern))
         manual, profile = (

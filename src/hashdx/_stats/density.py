@@ -83,6 +83,11 @@ class Binned:
     def _grid(self) -> Floats:
         return self.start + self.step * (np.arange(-_MARGIN, _BINS + _MARGIN) + 0.5)
 
+    def between(self, edges: Floats) -> Floats:
+        """Count the cells in other bins."""
+        own_edges = self.start + self.step * np.arange(_BINS + 1)
+        return np.maximum(np.diff(np.interp(edges, own_edges, np.append(0, self.mass.cumsum()))), 0)
+
     def density(self, bandwidth: float) -> Density:
         """Smooth with a Gaussian kernel."""
         kernel = np.exp(-0.5 * (max(bandwidth / self.step, 1.5) * _FREQUENCY) ** 2)

@@ -12,6 +12,9 @@ import numpy as np
 from .._types import Floats, Ints, Mask
 from .jit import kernel
 
+_MAGNITUDE = 2**63 - 1
+_TAG_BITS = 2**10 - 1  # room for the most hashtags allowed
+
 
 @dataclass(frozen=True)
 class TopTwo:
@@ -75,8 +78,18 @@ class Pool:
     def top_two(self, table: Floats) -> TopTwo:
         """Rank each cell's hashtags by their values in a table. Ties go to the earlier hashtag."""
         hashtags, values = np.empty((2, self.n_cells), np.int16), np.empty((2, self.n_cells))
-        _top_two(self.counts, self.position, self._whole(table), hashtags, values)
+        table = self._whole(table)
+        # As integers that sort like the values and end in their hashtag, a ranking needs no branches.
+        bits = table.view(np.int64)
+        keys = ((bits ^ (bits >> 63 & _MAGNITUDE)) | _TAG_BITS) - np.arange(self.n_hashtags)[:, None]
+        _top_two(self.counts, self.position, table, keys, hashtags, values)
         return TopTwo(hashtags[0], hashtags[1], values[0], values[1])
+
+    def any_above(self, cutoffs: Floats) -> Mask:
+        """Tell which cells have a count above its hashtag's cutoff."""
+        result = np.empty(self.n_cells, np.bool_)
+        _any_above(self.counts, cutoffs, result)
+        return result
 
     def sample(self, groups: Ints, size: int) -> tuple[Ints, Floats]:
         """Pick up to `size` cells of each group, and weigh them up to the whole group.
@@ -110,6 +123,21 @@ def top_two_of(values: Floats) -> TopTwo:
 
 
 @kernel
+def _column(counts: Ints, position: Ints, cell: int, tag: int) -> np.uint32:
+    # Unsigned indices spare numba its test for negative ones.
+    return np.uint32(position[np.uint32(counts[cell, tag])])
+
+
+@kernel
+def _any_above(counts: Ints, cutoffs: Floats, result: Mask) -> None:
+    for cell in range(counts.shape[0]):
+        above = False
+        for tag in range(counts.shape[1]):
+            above |= counts[cell, tag] > cutoffs[tag]
+        result[cell] = above
+
+
+@kernel
 def _mark(counts: Ints, seen: Mask) -> None:
     for cell in range(counts.shape[0]):
         for tag in range(counts.shape[1]):
@@ -121,36 +149,35 @@ def _tally(counts: Ints, position: Ints, cells: Mask, histogram: Floats) -> None
     for cell in range(counts.shape[0]):
         if cells[cell]:
             for tag in range(counts.shape[1]):
-                histogram[tag, position[counts[cell, tag]]] += 1
+                histogram[tag, _column(counts, position, cell, tag)] += 1
 
 
 @kernel
 def _tally_own(counts: Ints, position: Ints, hashtag: Ints, cells: Mask, histogram: Floats) -> None:
     for cell in range(counts.shape[0]):
         if cells[cell]:
-            histogram[hashtag[cell], position[counts[cell, hashtag[cell]]]] += 1
+            histogram[hashtag[cell], _column(counts, position, cell, hashtag[cell])] += 1
 
 
 @kernel
 def _look_up(counts: Ints, position: Ints, table: Floats, result: Floats) -> None:
     for cell in range(counts.shape[0]):
         for tag in range(counts.shape[1]):
-            result[cell, tag] = table[tag, position[counts[cell, tag]]]
+            result[cell, tag] = table[tag, _column(counts, position, cell, tag)]
 
 
 @kernel
-def _top_two(counts: Ints, position: Ints, table: Floats, hashtags: Ints, values: Floats) -> None:
+def _top_two(counts: Ints, position: Ints, table: Floats, keys: Ints, hashtags: Ints, values: Floats) -> None:
     for cell in range(counts.shape[0]):
-        first, second, highest, runner_up = -1, -1, -np.inf, -np.inf
+        highest = runner_up = -_MAGNITUDE
         for tag in range(counts.shape[1]):
-            value = table[tag, position[counts[cell, tag]]]
-            leads, follows = value > highest, value > runner_up
-            second = first if leads else (tag if follows else second)
-            runner_up = highest if leads else (value if follows else runner_up)
-            first = tag if leads else first
-            highest = value if leads else highest
-        hashtags[0, cell], hashtags[1, cell] = first, second
-        values[0, cell], values[1, cell] = highest, runner_up
+            key = keys[tag, _column(counts, position, cell, tag)]
+            runner_up = max(runner_up, min(key, highest))
+            highest = max(highest, key)
+        for rank, key in enumerate((highest, runner_up)):
+            tag = _TAG_BITS - (key & _TAG_BITS) if rank < counts.shape[1] else -1
+            hashtags[rank, cell] = tag
+            values[rank, cell] = table[tag, _column(counts, position, cell, tag)] if tag >= 0 else -np.inf
 
 
 @kernel

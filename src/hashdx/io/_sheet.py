@@ -45,14 +45,16 @@ class Sheet:
         return cls(_checked(sheet.reset_index(drop=sheet.index.name is None), lane_column, parse_numbers=False))
 
     @property
-    def by_lane(self) -> bool:
-        """Whether the sheet says which lane each row is for."""
-        return "lane" in self.table
+    def lanes(self) -> list[str]:
+        """The lanes, if the sheet says which each row is for."""
+        return self.table["lane"].unique().tolist() if "lane" in self.table else []
 
-    @property
-    def hashtags(self) -> list[str]:
-        """Every hashtag on the sheet."""
-        return self.table["hashtag"].unique().tolist()
+    def hashtags(self, lane: str | None = None) -> list[str]:
+        """Give the hashtags of one lane, or of all."""
+        if lane is not None and self.lanes and lane not in self.lanes:
+            raise InputError(f"The sample sheet has no row for the lane {lane!r}. Its lanes are {listing(self.lanes)}.")
+        rows = self.table[self.table["lane"] == lane] if lane is not None and self.lanes else self.table
+        return rows["hashtag"].unique().tolist()
 
 
 def _checked(table: pd.DataFrame, lane_column: str | None, *, parse_numbers: bool) -> pd.DataFrame:

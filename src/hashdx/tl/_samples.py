@@ -11,11 +11,9 @@ from .._data.read import Stored
 from .._data.write import check_key, write_columns
 from .._errors import InputError, listing
 from .._labels import ABSENT, DOUBLET_CODE
-from .._names import DOUBLET, NEGATIVE
+from .._names import DOUBLET, NEGATIVE, SAMPLE_SHEET
 from .._types import Data
 from ..io._sheet import Sheet
-
-_WRITTEN = "sample_sheet_columns"
 
 
 def assign_samples(
@@ -60,13 +58,11 @@ def assign_samples(
     batch_key, labels = batch_key or stored.batch_key, stored.sample_labels
     sheet = Sheet.of(sheet, batch_key)
     table = sheet.table
-    if sheet.by_lane and batch_key is None and table["lane"].nunique() > 1:
-        raise InputError(
-            f"The sheet has the lanes {listing(table['lane'].unique())}. Name their obs column with batch_key=."
-        )
-    batches = Batches.of(data, batch_key if sheet.by_lane else None, stored.cells)
+    if len(sheet.lanes) > 1 and batch_key is None:
+        raise InputError(f"The sheet has the lanes {listing(sheet.lanes)}. Name their obs column with batch_key=.")
+    batches = Batches.of(data, batch_key if sheet.lanes else None, stored.cells)
     lane = (
-        pd.Index(batches.names).get_indexer(table["lane"]) if sheet.by_lane and batch_key else np.zeros(len(table), int)
+        pd.Index(batches.names).get_indexer(table["lane"]) if sheet.lanes and batch_key else np.zeros(len(table), int)
     )
     names = {id_: name for name, id_ in stored.feature_ids.items() if id_ not in labels.names}
     tag = pd.Index(labels.names).get_indexer(table["hashtag"].replace(names))
@@ -78,10 +74,10 @@ def assign_samples(
     rows = row_of[batches.codes, np.maximum(labels.codes, -1)]
     if (lacking := (labels.codes >= 0) & (rows < 0)).any():
         pairs = pd.DataFrame({"lane": batches.codes, "tag": labels.codes})[lacking].value_counts(sort=False)
-        where = [f" in lane {name!r}" if sheet.by_lane and batch_key else "" for name in (*batches.names, None)]
+        where = [f" in lane {name!r}" if sheet.lanes and batch_key else "" for name in (*batches.names, None)]
         found = [f"{labels.names[tag]!r}{where[lane]} ({n:,} cells)" for (lane, tag), n in pairs.head(8).items()]
         raise InputError(
-            f"Cells are called for {', '.join(found)}, which the sample sheet lacks. It has {listing(sheet.hashtags)}. "
+            f"Cells are called for {', '.join(found)}, which the sample sheet lacks. It has {listing(sheet.hashtags())}. "
             "Add the rows, or call again with hashtags= naming only those in the pool."
         )
 
@@ -102,16 +98,18 @@ def assign_samples(
     )
     colors = colors_for(list(samples), first_tag.map(stored.colors).dropna().to_dict())
     write_columns(data, columns, {key_added: colors})
-    data.uns[_WRITTEN] = sorted({*data.uns.get(_WRITTEN, ()), *columns})
+    data.uns[SAMPLE_SHEET] = {"calls": key, "samples": key_added, "columns": sorted(_from_sheets(data) | set(columns))}
     return data if copy else None
+
+
+def _from_sheets(data: Data) -> set[str]:
+    return set(data.uns.get(SAMPLE_SHEET, {}).get("columns", ()))
 
 
 def _check_columns(data: Data, columns: pd.DataFrame, inputs: list[str | None], overwrite: bool) -> None:
     check_key(columns.columns[0])
     taken = {name for place in (data, *modalities(data).values()) for name in place.obs.columns if name in columns}
-    if clash := sorted(
-        (set() if overwrite else taken - set(data.uns.get(_WRITTEN, ()))) | (set(columns) & set(inputs))
-    ):
+    if clash := sorted((set() if overwrite else taken - _from_sheets(data)) | (set(columns) & set(inputs))):
         raise InputError(
             f"obs already has {listing(clash)}, which would be lost. Choose another key_added, rename the sheet's "
             "column, or pass overwrite=True."

@@ -17,6 +17,8 @@ _RATE_SIZE = 40.0  # blurs the lattice of rates just enough that it leaves no ri
 _DROPOUT = 1e-3
 _TINY = 1e-14
 _MAX_TAIL = 0.3
+# Two Pareto tails: a short one for sticky cells, and a long one for fragments of other cells.
+_TAIL_INDICES = (3.0, 1.2)
 _MIN_SIGNAL_SD = 0.2
 # A signal must rise this many SDs above background, or it would claim the unstained cells.
 _MIN_SIGNAL = 2.0
@@ -41,7 +43,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class Background:
-    """Per hashtag: a negative binomial whose mean follows the droplet's scale, plus a rare Pareto excess."""
+    """Per hashtag: a negative binomial whose mean follows the droplet's scale, plus a rare excess in two tails."""
 
     mean: Floats
     size: Floats
@@ -69,11 +71,14 @@ class Emission:
         # How far each rate lies above the background: hashtag x rate edge x scale.
         excess = np.maximum(grid.rate_edges[:, None] - mean, 1e-12)
 
-        tail = background.tail[:, None, None]
-        self._core = (1 - tail) * np.exp(negative_binomial_log(counts, mean, background.size[:, None, None]))
-        self._tail = tail * (grid.count_given_rate @ -np.diff(1 / (1 + excess / (mean + 1)) ** 2, axis=1))
+        tail = background.tail.T[:, :, None, None]
+        self._core = (1 - tail.sum(axis=0)) * np.exp(
+            negative_binomial_log(counts, mean, background.size[:, None, None])
+        )
+        survival = (1 + excess / (mean + 1)) ** -np.array(_TAIL_INDICES)[:, None, None, None]
+        self._tail = tail * (grid.count_given_rate @ -np.diff(survival, axis=2))
         dropout = _DROPOUT * np.exp(negative_binomial_log(counts, mean, 1.0))
-        self.absent = self._core + self._tail + dropout + _TINY
+        self.absent = self._core + self._tail.sum(axis=0) + dropout + _TINY
 
         centre = signal.log_mean[:, :, None] + signal.slope[:, None, None] * grid.log_scales
         self._z = (np.log(excess)[:, None] - centre[:, :, None, :]) / signal.sd[:, :, None, None]
@@ -104,7 +109,7 @@ class Emission:
         inverse_size = ((overdispersion * damping**2).sum(axis=1) + 1) / (
             (cells * (mean * damping) ** 2).sum(axis=1) + 10
         )
-        tail = ((share * self._tail).sum(axis=(1, 2)) + 0.5) / (histogram.sum(axis=(1, 2)) + 10)
+        tail = (np.einsum("kbs,tkbs->kt", share, self._tail) + 0.1) / (histogram.sum(axis=(1, 2)) + 10)[:, None]
         return Background(
             np.maximum(self.background.mean * step, 1e-3),
             1 / np.clip(inverse_size, 1 / 300, 2),

@@ -16,6 +16,7 @@ _FIT_CELLS = 6400
 _MIN_FIT_CELLS_PER_HASHTAG = 120
 _BRIGHTNESS_QUANTILES = (0.15, 0.5, 0.85)
 _MAX_DOUBLET_RATE = 0.5
+_TAIL_START = (0.03, 0.01)
 _TOLERANCE = 2e-3  # in log likelihood per cell
 
 
@@ -95,7 +96,7 @@ def _start(lane: Lane, scales: Floats) -> tuple[Emission, Prior]:
     sd = np.broadcast_to(np.maximum(np.ptp(log_mean, axis=1, keepdims=True) / 2, 0.4), log_mean.shape)
     emission = Emission(
         Grid(lane.values[-1], log_scales),
-        Background(mean, np.full(n_tags, 10.0), np.full(n_tags, 0.03)),
+        Background(mean, np.full(n_tags, 10.0), np.tile(_TAIL_START, (n_tags, 1))),
         Signal(np.full(log_mean.shape, 1 / log_mean.shape[1]), log_mean, sd, np.full(n_tags, 0.5)),
     )
     led = lane.led.sum(axis=1) + 0.5

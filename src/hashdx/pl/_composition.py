@@ -1,0 +1,76 @@
+"""Cells per sample and class."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.ticker import PercentFormatter, StrMethodFormatter
+
+from .._data.containers import Batches
+from .._data.read import Stored
+from .._docs import shared_docs
+from .._names import DOUBLET, NEGATIVE
+from .._types import Data, Ints
+from ._canvas import MAX_LABELS, finish, legend, name_axis, panels
+
+
+@shared_docs
+def composition(
+    data: Data, key: str | None = None, *, batch_key: str | None = None, ax: Any = None, show: bool | None = None
+) -> Any:
+    """Draw the cells of each sample, the doublets and the negatives: as bars, or one stacked bar per lane.
+
+    Parameters
+    ----------
+    $result
+    batch_key
+        An `obs` column of lanes. By default the one that the calls were made with.
+    $show
+    """
+    stored = Stored.of(data, key)
+    batches = Batches.of(data, batch_key, stored.cells) if batch_key else stored.batches
+    calls = stored.labels.text()
+    known = (calls.codes >= 0) & (batches.codes >= 0)
+    shape = (len(batches.names), len(calls.categories))
+    cells = np.bincount(
+        np.ravel_multi_index((batches.codes[known], calls.codes[known]), shape), minlength=shape[0] * shape[1]
+    )
+    cells = cells.reshape(shape)
+    shown = cells.any(axis=0) | calls.categories.isin([DOUBLET, NEGATIVE, *stored.failed])
+    palette = stored.colors
+    colors = {name: palette[name] for name in calls.categories[shown]}
+
+    if len(batches.names) == 1:
+        (one,) = panels(ax, 1, size=(min(2.5 + 0.45 * len(colors), 12), 3))
+        _bars(one, cells[0, shown], colors)
+    else:
+        (one,) = panels(ax, 1, size=(8, min(max(0.9 + 0.3 * len(batches.names), 0.2 * min(len(colors), 18)), 11)))
+        _stacks(one, cells[:, shown], colors, batches)
+    return finish([one], ax, show)
+
+
+def _bars(ax: Axes, cells: Ints, colors: dict[str, str]) -> None:
+    bars = ax.bar(range(len(cells)), cells, color=list(colors.values()))
+    if len(cells) <= MAX_LABELS:
+        ax.bar_label(bars, fmt="{:,.0f}", fontsize=8 if len(cells) <= 16 else 6)
+    name_axis(ax.xaxis, list(colors))
+    ax.set(ylabel="Cells", xlim=(-0.7, len(cells) - 0.3))
+    ax.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+
+
+def _stacks(ax: Axes, cells: Ints, colors: dict[str, str], batches: Batches) -> None:
+    totals = cells.sum(axis=1)
+    edges = np.pad(cells.cumsum(axis=1), ((0, 0), (1, 0))) / np.maximum(totals, 1)[:, None]
+    # One collection, since an atlas would need thousands of bars.
+    boxes = [
+        [(left, lane - 0.4), (right, lane - 0.4), (right, lane + 0.4), (left, lane + 0.4)]
+        for lane, row in enumerate(edges)
+        for left, right in pairwise(row)
+    ]
+    ax.add_collection(PolyCollection(boxes, facecolors=list(colors.values()), linewidths=0))
+    name_axis(ax.yaxis, [f"{name} ({total:,})" for name, total in zip(batches.names, totals, strict=True)])
+    ax.set(xlim=(0, 1), ylim=(len(cells) - 0.5, -0.5), xlabel="Share of the lane's cells")
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    legend(ax, colors)

@@ -1,0 +1,134 @@
+"""Calls against other calls."""
+
+from collections.abc import Sequence
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
+
+from .._data.read import Stored, caller_keys
+from .._docs import shared_docs
+from .._errors import InputError, check_choice
+from .._names import DOUBLET, NEGATIVE, ONLY_BATCH
+from .._types import Data, Floats
+from ._canvas import finish, literal, name_axis, panels
+
+_MAX_ANNOTATED = 20
+_MATCHED = "#d55e00"
+
+
+@shared_docs
+def agreement(
+    data: Data,
+    keys: str | Sequence[str] | None = None,
+    other: str | None = None,
+    *,
+    ax: Any = None,
+    show: bool | None = None,
+) -> Any:
+    """Draw two sets of calls against each other, or the share of cells on which each pair of several agrees.
+
+    Parameters
+    ----------
+    data
+        An AnnData or a MuData with results.
+    keys, other
+        `obs` columns of calls, as a list or as two arguments. By default every caller that was run.
+    $show
+    """
+    keys = caller_keys(data) if keys is None else [keys] if isinstance(keys, str) else list(keys)
+    keys += [other] if other else []
+    if len(keys) < 2:
+        raise InputError("Agreement takes at least two sets of calls. Run another caller, or name two obs columns.")
+    labels = [Stored(data, key).labels for key in keys]
+    if len(keys) == 2:
+        table = pd.crosstab(*(calls.text() for calls in labels))
+        (one,) = panels(ax, 1, size=_size(table))
+        _cells(one, table)
+        one.set(ylabel=literal(keys[0]), xlabel=literal(keys[1]))
+        return finish([one], ax, show)
+
+    names = list(dict.fromkeys(name for calls in labels for name in calls.names))
+    codes, same = [calls.renamed(names).codes for calls in labels], np.full((len(keys), len(keys)), np.nan)
+    for i, j in combinations(range(len(keys)), 2):
+        same[i, j] = same[j, i] = 100 * np.mean(codes[i] == codes[j])
+    table = pd.DataFrame(same, keys, keys)
+    (one,) = panels(ax, 1, size=np.add(_size(table), 0.8))
+    _tiles(one, table, np.clip((same - 50) / 50, 0, 1), "{:.0f}%")
+    one.set_title("Cells with the same call", fontsize=10)
+    return finish([one], ax, show)
+
+
+@shared_docs
+def hybrid(
+    data: Data, key: str = "hybrid", *, batch: str | None = None, ax: Any = None, show: bool | None = None
+) -> Any:
+    """Draw the hashing calls against the genotype clusters, with the matches framed (Li et al. 2024, Fig. 3B).
+
+    Parameters
+    ----------
+    data
+        An AnnData or a MuData with results.
+    key
+        The result of :func:`hashdx.tl.hybrid`.
+    $batch
+    $show
+    """
+    stored = Stored(data, key)
+    matches, fits = stored.entry("matches"), stored.entry("fit").set_index("batch")
+    lane = fits.index[0] if batch is None or fits.index[0] == ONLY_BATCH else str(batch)
+    check_choice("batch", lane, fits.index.tolist())
+    cells = stored.entry("table").query("batch == @lane").astype({"hashing": str, "genotype": str})
+    table = cells.pivot_table(index="hashing", columns="genotype", values="n_cells", aggfunc="sum", fill_value=0)
+    matches = matches.query("batch == @lane").astype({"cluster": str, "hashtag": str})
+    rows = [name for name in (*stored.labels.names, DOUBLET, NEGATIVE, "No call") if name in table.index]
+    pairs = [(name, row.cluster) for row in matches.itertuples() for name in row.hashtag.split("|") if name in rows]
+    by_hashtag = [cluster for _, cluster in sorted(pairs, key=lambda pair: rows.index(pair[0]))]
+    columns = [
+        name
+        for name in dict.fromkeys([*by_hashtag, *matches["cluster"], DOUBLET, NEGATIVE, "No call"])
+        if name in table
+    ]
+    table = table.loc[rows, columns]
+
+    (one,) = panels(ax, 1, size=_size(table))
+    _cells(one, table)
+    for name, cluster in pairs if fits.loc[lane, "converged"] else ():
+        corner = (columns.index(cluster) - 0.46, rows.index(name) - 0.46)
+        one.add_patch(Rectangle(corner, 0.92, 0.92, fill=False, edgecolor=_MATCHED, linewidth=1.6))
+    title = f"Convergence {fits.loc[lane, 'convergence']:.3f}" + ("" if lane == ONLY_BATCH else f", {lane}")
+    one.set(xlabel="Genotype cluster", ylabel="Hashing call")
+    one.set_title(literal(title), fontsize=10)
+    return finish([one], ax, show)
+
+
+def _size(table: pd.DataFrame) -> tuple[float, float]:
+    return min(1.6 + 0.5 * table.shape[1], 11), min(1.4 + 0.36 * table.shape[0], 10.5)
+
+
+def _cells(ax: Axes, table: pd.DataFrame) -> None:
+    logs = np.log1p(table.to_numpy(np.float64))
+    _tiles(ax, table.where(table > 0), (logs / logs.max()) ** 2, "{:,.0f}")
+
+
+def _tiles(ax: Axes, table: pd.DataFrame, shade: Floats, text: str) -> None:
+    ax.imshow(shade, cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")
+    name_axis(ax.xaxis, table.columns.tolist())
+    name_axis(ax.yaxis, table.index.tolist())
+    if max(table.shape) <= _MAX_ANNOTATED:
+        values = table.to_numpy(np.float64)
+        for row, column in np.argwhere(~np.isnan(values)):
+            color = "white" if shade[row, column] > 0.6 else "black"
+            ax.text(
+                column,
+                row,
+                text.format(values[row, column]),
+                ha="center",
+                va="center",
+                fontsize=8,
+                color=color,
+                in_layout=False,
+            )
