@@ -137,7 +137,7 @@ def demo(out: Out = Path("hashdx_demo"), force: Force = False) -> None:
     with _without_traceback():
         job = Job(counts=out / "simulated_counts.csv", out=out, force=force)
         # The demo's own earlier output is nobody's data.
-        if not job.counts.exists():  # type: ignore[union-attr]
+        if not job.source.exists():
             job.check_output()
 
         from .pipeline import run_demo

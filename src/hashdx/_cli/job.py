@@ -39,6 +39,11 @@ class Job:
     report: bool = True
     force: bool = False
 
+    @property
+    def source(self) -> Path:
+        """The file that names the run in messages."""
+        return self.counts or self.lanes or self.out
+
     def check(self) -> None:
         """Refuse what cannot work, before anything slow is loaded."""
         if (self.counts is None) == (self.lanes is None):

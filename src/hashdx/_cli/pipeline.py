@@ -53,7 +53,7 @@ def run_job(job: Job) -> bool:
 def run_demo(job: Job) -> None:
     """Save a simulated pool as a user's file would be, run on it, and score the calls."""
     pool = datasets.simulate(8000, 8)
-    with writing(job.counts or "") as file:
+    with writing(job.source) as file:
         pool.to_df().rename_axis("barcode").to_csv(file)
     run_job(job)
     calls = pd.read_csv(job.out / CALLS, sep="\t", index_col=0)[RECOMMENDED]
@@ -101,7 +101,7 @@ def _call(job: Job, inputs: Inputs, failures: list[str]) -> str:
     if not done:
         error = next(iter(errors.values()))
         if isinstance(error, InputError) and not isinstance(error, FileError):
-            raise InputError(f"{job.counts or job.lanes}: {error}")
+            raise InputError(f"{job.source}: {error}")
         raise error
     failures += [f"{method} failed: {error}" for method, error in errors.items()]
     if len(done) > 1:
@@ -139,7 +139,7 @@ def _write(job: Job, assessment: Assessment, failures: list[str]) -> None:
                 from .. import pl
 
                 pl.report(
-                    stored.data, folder / REPORT, key=stored.key, title=f"Hashing report: {job.counts or job.lanes}"
+                    stored.data, folder / REPORT, key=stored.key, title=f"Hashing report: {job.source.resolve().name}"
                 )
             except Exception as error:  # no report is worth the calls
                 failures.append(f"The report could not be made: {error}")

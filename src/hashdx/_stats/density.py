@@ -57,10 +57,11 @@ class Binned:
         """Bin log10(count + 1 + U), with the uniform jitter U integrated out instead of drawn."""
         seen = histogram > 0
         values, cells = values[seen], histogram[seen]
-        knots = np.log10(np.column_stack([values + 1, values + 2]).ravel())
-        edges = np.linspace(knots[0], max(knots[-1], knots[0] + 0.1), _BINS + 1)
+        knots = np.column_stack([values + 1, values + 2]).ravel()
+        low, high = np.log10(knots[[0, -1]])
+        edges = np.linspace(low, max(high, low + 0.1), _BINS + 1)
         cumulative = np.append(0, np.repeat(cells.cumsum(), 2)[:-1])
-        return cls(edges[0], edges[1] - edges[0], np.diff(np.interp(edges, knots, cumulative)))
+        return cls(low, edges[1] - low, np.diff(np.interp(10**edges, knots, cumulative)))
 
     @cached_property
     def n(self) -> float:

@@ -1,6 +1,7 @@
 """The one way in which loops are compiled."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 import numba
@@ -8,6 +9,14 @@ import numba
 F = TypeVar("F", bound=Callable[..., object])
 
 
+_compile = partial(numba.njit, cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})
+
+
 def kernel(function: F) -> F:
     """Compile on first use, cache on disk, and release the GIL so that lanes can run in threads."""
-    return numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "nsz"})(function)
+    return _compile(function)
+
+
+def inlined(function: F) -> F:
+    """Compile as part of the calling kernel, whose scratch arrays the compiler then knows not to overlap."""
+    return _compile(function, inline="always")

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from .._types import Floats, Ints, Mask
-from .jit import kernel
+from .jit import inlined, kernel
 
 _MAGNITUDE = 2**63 - 1
 _TAG_BITS = 2**10 - 1  # room for the most hashtags allowed
@@ -122,7 +122,7 @@ def top_two_of(values: Floats) -> TopTwo:
     return TopTwo(first, second, values[rows, first], values[rows, second])
 
 
-@kernel
+@inlined
 def _column(counts: Ints, position: Ints, cell: int, tag: int) -> np.uint32:
     # Unsigned indices spare numba its test for negative ones.
     return np.uint32(position[np.uint32(counts[cell, tag])])

@@ -19,7 +19,17 @@ _BEST_COMPRESSION = 20  # far above what gzip makes of coordinates
 
 def read_matrix(path: Path, n_cells: int, n_features: int | None, *, cells_are_rows: bool) -> sparse.csr_matrix:
     """Read a matrix as cells x features, after checking its header against the labels."""
-    from scipy.io import mminfo, mmread
+    from scipy.io import mmread
+
+    cells_are_rows = _check_header(path, n_cells, n_features, cells_are_rows)
+    with reading(path):
+        matrix = sparse.coo_matrix(mmread(path, spmatrix=True))
+        return (matrix if cells_are_rows else matrix.T).tocsr()
+
+
+def _check_header(path: Path, n_cells: int, n_features: int | None, cells_are_rows: bool) -> bool:
+    """Refuse a matrix that cannot belong to its labels, and tell whether its rows are the cells."""
+    from scipy.io import mminfo
 
     with reading(path):
         n_rows, n_columns, n_entries, *_ = mminfo(path)
@@ -40,8 +50,7 @@ def read_matrix(path: Path, n_cells: int, n_features: int | None, *, cells_are_r
             raise InputError(
                 f"The header promises {n_entries:,} entries, more than the file can hold. It is truncated."
             )
-        matrix = sparse.coo_matrix(mmread(path, spmatrix=True))
-        return (matrix if cells_are_rows else matrix.T).tocsr()
+    return cells_are_rows
 
 
 def read_labels(path: Path) -> pd.DataFrame:
@@ -67,6 +76,7 @@ def read_labelled_matrix(matrix: Path) -> RawMatrix:
         )
     # With two columns, CITE-seq-Count's first is the translated barcode, which matches the RNA.
     cells, var = pd.Index(read_labels(barcodes)[0].tolist()), _features(read_labels(features))
+    _check_header(matrix, len(cells), len(var), cells_are_rows=stem == prefix)
 
     def load(columns: np.ndarray) -> sparse.csr_matrix:
         part = read_matrix(matrix, len(cells), len(var), cells_are_rows=stem == prefix)[:, columns]

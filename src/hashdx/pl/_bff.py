@@ -122,7 +122,7 @@ def top_two(
     one.scatter(
         top.highest, top.runner_up, c=to_rgba_array(palette)[view.codes[rows]], s=4, linewidths=0, rasterized=True
     )
-    right, upper = top.highest.max(initial=1) + 0.1, top.runner_up.max(initial=1) + 0.1
+    right, upper = (np.quantile(np.append(along, 1), 0.9995) + 0.2 for along in (top.highest, top.runner_up))
     kind = "BQN count" if with_bqn else "count"
     one.set(xlabel=view.title(f"Highest {kind}"), ylabel=f"Second-highest {kind}")
     count_axis(one.xaxis, right)
@@ -149,6 +149,9 @@ def _decision_lines(ax: Axes, fit: pd.Series, right: float) -> None:
     ax.plot([negative, negative], [0, negative], **style)
     ax.plot([negative, corner], [min(negative - difference, doublet), doublet], linestyle=":", **style)
     ax.plot([corner, right], [doublet, doublet], linestyle="--", **style)
+    ax.annotate("alpha ", (negative, 0.05), ha="right", fontsize=8)
+    ax.annotate("beta", (right, doublet + 0.03), ha="right", fontsize=8)
+    ax.annotate("delta  ", ((negative + corner) / 2, (negative + corner) / 2), ha="right", fontsize=8)
 
 
 @shared_docs

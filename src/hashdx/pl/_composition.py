@@ -55,6 +55,7 @@ def _bars(ax: Axes, cells: Ints, colors: dict[str, str]) -> None:
     bars = ax.bar(range(len(cells)), cells, color=list(colors.values()))
     if len(cells) <= MAX_LABELS:
         ax.bar_label(bars, fmt="{:,.0f}", fontsize=8 if len(cells) <= 16 else 6)
+    ax.margins(y=0.1)
     name_axis(ax.xaxis, list(colors))
     ax.set(ylabel="Cells", xlim=(-0.7, len(cells) - 0.3))
     ax.yaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))

@@ -67,9 +67,13 @@ def thresholds(
         size=(1.45, 1.05) if large else (2.4, 1.8),
         columns=8 if large else 3 if len(names) in (5, 6, 9) else 4,
     )
-    highest = np.log10(pool.values[-1] + 2)
+    # A lone huge count must not squeeze every panel.
+    highest = np.log10(np.nanmax(pool.quantile(everyone, 0.9995), initial=9) + 2) + 0.2
     for one, name, cells, singlets in zip(axes, names, everyone, own, strict=True):
         _draw(one, pool.values, cells, singlets, highest, colors[name])
+        if large and singlets.any():
+            # One sample in a hundred is a low hump, so the top of the background is cut off.
+            one.set_ylim(0, min(one.get_ylim()[1], 2 * np.sqrt(singlets.sum())))
         row = rows.get(name, {"status": "ok", "threshold": np.nan})
         if not np.isnan(row["threshold"]):
             one.axvline(np.log10(np.floor(row["threshold"]) + 2), color=INK, linewidth=1, linestyle="--")
@@ -81,7 +85,7 @@ def thresholds(
         one.tick_params(labelsize=7 if large else 9)
     if ax is None:
         axes[0].figure.supxlabel(view.title("Counts"), fontsize=10)
-        axes[0].figure.supylabel("Cells (square-root scale)", fontsize=10)
+        axes[0].figure.supylabel("Cells (square root)", fontsize=10)
     return finish(axes, ax, show)
 
 

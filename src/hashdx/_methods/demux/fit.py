@@ -9,14 +9,15 @@ from ..._types import Floats, Ints
 from ..result import Calls
 from .crosstalk import background_scales, compensate, measure_spillover
 from .emission import Background, Emission, Grid, Signal
-from .states import N_SCALES, PAIR, SINGLET, Expectation, Prior, expect
+from .states import PAIR, SINGLET, Expectation, Prior, expect, make_monotone
 
 # Parameters are learned from this many cells at most, and then applied to all.
 _FIT_CELLS = 6400
 _MIN_FIT_CELLS_PER_HASHTAG = 120
+_N_SCALES = 20
 _BRIGHTNESS_QUANTILES = (0.15, 0.5, 0.85)
 _MAX_DOUBLET_RATE = 0.5
-_TAIL_START = (0.03, 0.01)
+_TAIL_START = (0.01, 0.001)
 _TOLERANCE = 2e-3  # in log likelihood per cell
 
 
@@ -36,6 +37,7 @@ def demux(lane: Lane, *, min_confidence: float, max_error_rate: float | None, ma
         iterations, previous = iterations + 1, expected.log_likelihood
 
     result = expect(bins, np.zeros(lane.n_cells), emission, prior)
+    make_monotone(result.posterior, bins, emission, prior)
     _, doublet_rate, unstained_rate = prior.kinds.sum(axis=1)
     outcome, first, second, confidence = decide(result.posterior, result.partners, min_confidence, max_error_rate)
     return Calls(
@@ -87,7 +89,7 @@ def _start(lane: Lane, scales: Floats) -> tuple[Emission, Prior]:
     width = max((upper - lower) / 1.35, 0.1)
     # Points lie close where most cells are, and still reach the near-empty and the huge droplets.
     ends = np.arcsinh([min(lowest - middle, -0.5) / width, max(highest - middle, 0.5) / width])
-    log_scales = width * np.sinh(np.linspace(ends[0], ends[1], N_SCALES))
+    log_scales = width * np.sinh(np.linspace(ends[0], ends[1], _N_SCALES))
     spread = np.gradient(log_scales) * np.exp(-np.abs(log_scales) / width)
 
     mean = lane.background + 0.3

@@ -1,0 +1,107 @@
+"""Files as the tools really write them, and real pools. These run where HASHDX_DATA is set."""
+
+import shutil
+
+import pandas as pd
+import pytest
+from pools import status, warnings_allowed
+
+import hashdx as hd
+
+
+def pool(real, name):
+    with warnings_allowed():
+        return hd.tl.demux(hd.io.read_hashtags(real / "hashing" / name / "counts.csv.gz"), copy=True)
+
+
+@pytest.mark.parametrize(
+    ("path", "shape", "first"),
+    [
+        ("cite_seq_count_1.4/438-21", (11_089, 24), "MS-1"),
+        ("cite_seq_count_1.4/483-3/umi_count", (166, 24), "MS-1"),
+        ("cite_seq_count_1.4/single_tag", (1787, 1), "HTO-8"),
+        ("cite_seq_count_1.4/sharp_hashtag/read_count", (None, 7), "A0251"),
+        ("cite_seq_count_csv/283-cellbarcodeToHTO.calls.citeSeqCounts.txt", (6053, 6), "HTO-1"),
+        ("cellranger_mtx/gmm_demux_4hto", (15_841, 4), "HTO_1"),
+        ("plain_csv/gmm_demux_example_hto.csv", (500, 4), "HTO_1"),
+    ],
+)
+def test_counts(real, path, shape, first):
+    adata = hd.io.read_hashtags(real / "formats" / path)
+    assert (adata.shape, adata.var_names[0]) == ((shape[0] or adata.n_obs, shape[1]), first)
+
+
+@pytest.mark.parametrize(
+    ("path", "reason"),
+    [
+        ("cellranger_h5/v3_gex_only.h5", "all 'Gene Expression'"),
+        ("cellranger_h5/v1.2_legacy.h5", "only genes"),
+        ("cellranger_mtx/seurat_cr3.0_tiny", "'CD3', 'CD19'"),
+        ("cellranger_mtx/pbmc_10k_protein_v3_subset", "17 candidates"),
+        ("cellranger_mtx/htoreader_9pool_features_only", "No count matrix"),
+        ("kallisto_bustools", "antibodies or genes"),
+        ("alevin_fry/fry-usa-basic", "USA mode"),
+        ("vartrix", "allele counts"),
+        ("cellsnp_lite/csp_mode1", "allele counts"),
+    ],
+)
+def test_files_without_hashtags(real, path, reason):
+    with pytest.raises(hd.InputError, match=reason):
+        hd.io.read_hashtags(real / "formats" / path)
+
+
+@pytest.mark.parametrize(
+    ("path", "n_cells", "first"),
+    [
+        ("souporcell/8pool_clusters.tsv", 600, "3"),
+        ("souporcell/9pool_clusters1.csv", 600, "7"),
+        ("souporcell/demuxsnp_clusters.tsv", 600, "4"),
+        ("vireo/donor_ids.tsv", 800, "donor10"),
+        ("demuxlet_v1/demux_default.best", 400, "110_THBP-292"),
+        ("scsplit/scSplit_result.csv", 520, "0"),
+    ],
+)
+def test_genotype_calls(real, path, n_cells, first):
+    calls = hd.io.read_genotype_calls(real / "formats" / path)["genotype"]
+    assert (len(calls), calls.iloc[0], "Doublet" in set(calls)) == (n_cells, first, True)
+
+
+@pytest.mark.parametrize(
+    ("path", "shape"),
+    [("cellsnp_lite/csp_mode1", (400, 798)), ("cellsnp_lite/vireo_example", (952, 3784)), ("vartrix", (20, 4))],
+)
+def test_allele_counts(real, path, shape):
+    assert hd.io.read_allele_counts(real / "formats" / path).shape == shape
+
+
+@pytest.mark.parametrize("run", ["438-21", "449-1", "457-1", "471-2", "483-3"])
+def test_the_screen_finds_the_hashtags_that_were_pooled(real, run):
+    folder = real / "formats/cite_seq_count_1.4" / run
+    with warnings_allowed():
+        found = status(hd.tl.bff_raw(hd.io.read_hashtags(folder), copy=True), "bff_raw")
+    assert set(found.index[found != "unused"]) == set(pd.read_csv(folder / "used_hashtags.csv", header=None)[1])
+
+
+def test_large_panels(real):
+    found = status(pool(real, "pdx"), "demux")
+    assert list(found.index[found != "unused"]) == [f"Bar{i}" for i in range(1, 16)]
+    shares = pool(real, "plex96").obs["demux_class"].value_counts(normalize=True)
+    assert shares["Singlet"] > 0.65
+    assert 0.05 < shares["Doublet"] < 0.2
+
+
+def test_verdicts(real):
+    assert set(hd.get.summary(pool(real, "bal1"))["verdict"]) == {"good"}
+    summary = hd.get.summary(pool(real, "bal3"))
+    assert set(summary["verdict"]) == {"poor"}
+    assert {"BAL 21", "BAL 22"} <= set(summary.query("status == 'weak'")["hashtag"])
+
+
+def test_the_bal_data_set(real, tmp_path, monkeypatch):
+    monkeypatch.setenv(
+        "HASHDX_CACHE", str(shutil.copytree(real / "download", tmp_path / "cache", copy_function=shutil.copyfile))
+    )
+    adata = hd.datasets.bal()
+    hd.tl.demux(adata)
+    assert adata.shape == (11_579, 8)
+    assert hd.metrics.score(adata.obs["demux"], adata.obs["truth"]).f > 0.945

@@ -1,0 +1,56 @@
+import anndata as ad
+import pandas as pd
+import pytest
+
+import hashdx as hd
+
+SHEET = {"HTO_1": "a", "HTO_2": "a", "HTO_3": "b", "HTO_4": "c"}
+
+
+@pytest.fixture
+def called(lanes):
+    return hd.tl.demux(lanes, batch_key="lane", copy=True)
+
+
+def test_hashtags_may_share_a_sample_and_their_doublets_stay(called):
+    hd.tl.assign_samples(called, SHEET)
+    assert list(called.obs["sample"]) == [SHEET.get(name, name) for name in called.obs["demux"]]
+    assert called.uns["sample_colors"][:3] == [called.uns["demux_colors"][i] for i in (0, 2, 3)]
+    assert hd.get.summary(called)["sample"][:4].tolist() == list(SHEET.values())
+
+
+def test_a_sheet_as_people_save_it(called, tmp_path):
+    rows = [f"lane{lane};HTO_{tag} ;s{lane}{tag};00{tag};{20 + tag}" for lane in (1, 2, 3) for tag in (1, 2, 3, 4)]
+    (tmp_path / "sheet.csv").write_text(
+        "\n".join(["\ufeffMy pools;;;;", "", "Lane;Hashtag;Sample ID;donor;age", *rows, ";;;;"]), "utf-8"
+    )
+    hd.tl.assign_samples(called, tmp_path / "sheet.csv")
+    cell = called.obs.query("lane == 'lane2' and demux == 'HTO_3'").iloc[0]
+    assert cell[["sample", "donor", "age"]].tolist() == ["s23", "003", 23]
+    assert called.obs.query("demux == 'Doublet'")["donor"].isna().all()
+    called.write_h5ad(tmp_path / "pool.h5ad")
+    assert ad.read_h5ad(tmp_path / "pool.h5ad").obs["donor"].nunique() == 4
+
+
+@pytest.mark.parametrize(
+    ("sheet", "message"),
+    [
+        (dict(list(SHEET.items())[:3]), "'HTO_4'.*sheet lacks"),
+        ({"lane1": SHEET, "lane2": SHEET}, "in lane 'lane3'"),
+        (SHEET | {"HTO_1": "Doublet"}, "also a call"),
+        (SHEET | {"HTO_1": None}, "has no sample"),
+        (pd.DataFrame({"hashtag": ["HTO_1"] * 2, "sample": ["a", "b"]}), "more than one row"),
+        (pd.DataFrame({"antibody": ["HTO_1"], "sample": ["a"]}), "no column 'hashtag'"),
+        (pd.DataFrame({"hashtag": list(SHEET), "sample": "a", "truth": "x"}), "already has 'truth'"),
+    ],
+)
+def test_bad_sheets(called, sheet, message):
+    with pytest.raises(hd.InputError, match=message):
+        hd.tl.assign_samples(called, sheet)
+    assert "sample" not in called.obs
+
+
+def test_a_corrected_sheet_replaces_the_first(called):
+    hd.tl.assign_samples(called, SHEET)
+    hd.tl.assign_samples(called, SHEET | {"HTO_4": "d"})
+    assert set(called.obs.query("demux == 'HTO_4'")["sample"]) == {"d"}
