@@ -83,7 +83,17 @@ def test_every_container_gives_the_same_calls(caller, form, adata, tmp_path):
 @every_caller
 def test_signature(caller):
     parameters = inspect.signature(getattr(hd.tl, caller)).parameters
-    assert list(parameters)[-9:] == "hashtags layer obsm mod batch_key assume_filtered key_added n_jobs copy".split()
+    assert list(parameters)[-9:] == [
+        "hashtags",
+        "layer",
+        "obsm",
+        "mod",
+        "batch_key",
+        "assume_filtered",
+        "key_added",
+        "n_jobs",
+        "copy",
+    ]
     assert parameters["key_added"].default == caller
     assert ("thresholds" in parameters) == CALLERS[caller].cutoffs
 

@@ -1,4 +1,4 @@
-"""Inputs on which other tools crash or silently name the wrong sample. Those about files and genotypes are tested there."""
+"""Inputs on which other tools crash or silently name the wrong sample."""
 
 import anndata as ad
 import muon

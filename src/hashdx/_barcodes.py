@@ -1,5 +1,6 @@
 """Finding the same cells in two lists of barcodes that different tools spelled differently."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
@@ -10,7 +11,8 @@ from ._errors import InputError, listing, warn
 from ._types import Floats, Ints
 
 MIN_OVERLAP = 0.5
-_PARTS = r"^(?P<prefix>.*?)(?P<bases>[ACGTN]{8,})(?P<suffix>[^ACGTN].*|)$"
+BASES = re.compile("[ACGTN]{8,}")
+_PARTS = rf"^(?P<prefix>.*?)(?P<bases>{BASES.pattern})(?P<suffix>[^ACGTN].*|)$"
 _COMPLEMENT = str.maketrans("ACGT", "TGCA")
 _V3 = "10x's 3' v3 translation (bases 8 and 9 complemented)"
 

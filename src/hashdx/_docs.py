@@ -48,7 +48,11 @@ The copy if `copy`, and else None. With `K` for `key_added`, these slots are wri
     The two leading hashtags, and why a cell is `Negative`.
 `uns[K]`, `uns[K_colors]`
     The options, thresholds and fit; and the colours.""",
-    "result": "data\n    An AnnData or a MuData with results.\nkey\n    The result. By default `demux` if it is there, and else the first one.",
+    "result": """\
+data
+    An AnnData or a MuData with results.
+key
+    The result. By default `demux` if it is there, and else the first one.""",
     "batch": "batch\n    The lane to draw, if the calls were made by lane. By default the first.",
     "layer": "layer\n    The layer that holds the raw counts, if they have moved since the calls were made.",
     "show": """\

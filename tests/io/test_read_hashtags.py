@@ -36,6 +36,8 @@ TABLES = {
     "title": lambda c: "Pool 3, second run\n\n" + c.to_csv(),
     "padded title": lambda c: "Pool 3,,,,\n,,,,\n" + c.to_csv() + ",,,,\nExported by the core,,,,\n",
     "empty rows and columns": lambda c: c.to_csv().replace("\n", ",,\n\n"),
+    "remarks": lambda c: c.assign(Remarks="checked").to_csv(),
+    "barcodes last": lambda c: c.assign(**{"": c.index}).to_csv(index=False),
     "totals": lambda c: pd.concat([c, c.sum().to_frame("Total").T]).assign(Total=1).to_csv(),
 }
 
@@ -162,6 +164,7 @@ def test_every_form_of_cells(counts, tmp_path):
         (lambda c: "barcode,A,B\n", "No rows"),
         (lambda c: c.to_csv()[:-8], "missing"),
         (lambda c: c.to_csv(header=False), "Add a header"),
+        (lambda c: c.T.to_csv(index=False), "holds counts"),
         (lambda c: c.to_csv(index=False), "first column of barcodes"),
         (lambda c: c.replace(12_345, np.nan).to_csv(), "'HTO_2' is missing"),
         (lambda c: c.replace(12_345, "many").to_csv(), "'many', not a count"),

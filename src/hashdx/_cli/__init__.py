@@ -60,7 +60,10 @@ def run(
     counts: Annotated[
         Path | None,
         typer.Argument(
-            help="Hashtag counts: the output of Cell Ranger, CITE-seq-Count, kite or alevin-fry, a table, or an h5ad, h5mu or zarr.",
+            help=(
+                "Hashtag counts: the output of Cell Ranger, CITE-seq-Count, kite or alevin-fry, a table, or an h5ad, "
+                "h5mu or zarr."
+            ),
             show_default=False,
         ),
     ] = None,
@@ -71,7 +74,10 @@ def run(
             "--method",
             "-m",
             metavar="NAME",
-            help=f"The caller: {', '.join(CALLERS)}. Repeat it to run several and their consensus.  [default: {RECOMMENDED}]",
+            help=(
+                f"The caller: {', '.join(CALLERS)}. Repeat it to run several and their consensus.  [default: "
+                f"{RECOMMENDED}]"
+            ),
         ),
     ] = None,
     hashtags: Annotated[

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from .._callers import RECOMMENDED
 from .._errors import InputError, check_choice
@@ -29,7 +30,7 @@ class Job:
     lanes: Path | None = None
     genotypes: Path | None = None
     alleles: Path | None = None
-    clusters: str | None = None
+    clusters: Literal["per_batch", "shared"] | None = None
     batch_key: str | None = None
     layer: str | None = None
     translation: Path | None = None

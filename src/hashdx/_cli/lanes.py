@@ -65,7 +65,8 @@ def read_inputs(job: Job) -> Inputs:
         LANE,
         hashtags if any(hashtags.values()) else None,
         sheet,
-        *(_by_lane(table, name, getattr(job, name)) for name in ("genotypes", "alleles")),
+        _by_lane(table, "genotypes", job.genotypes),
+        _by_lane(table, "alleles", job.alleles),
         {lane: part.var[AMBIENT] for lane, part in parts.items() if AMBIENT in part.var},
     )
 
@@ -82,7 +83,8 @@ def _read_table(file: Path) -> pd.DataFrame:
         table = read_named_table(path, [*_COLUMNS, *_SPELLINGS]).rename(columns=simplify).rename(columns=_SPELLINGS)
         if not {LANE, "counts"} <= set(table) <= set(_COLUMNS) or table.columns.has_duplicates:
             raise InputError(
-                f"The columns are {listing(table.columns)}. Expected 'lane' and 'counts', and optionally {listing(_COLUMNS[2:])}."
+                f"The columns are {listing(table.columns)}. Expected 'lane' and 'counts', and optionally "
+                f"{listing(_COLUMNS[2:])}."
             )
         if table[[LANE, "counts"]].isna().any(axis=None) or table[LANE].duplicated().any():
             raise InputError("Each row needs a lane name of its own and a file of counts.")

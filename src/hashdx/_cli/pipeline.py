@@ -4,6 +4,7 @@ import json
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -30,9 +31,10 @@ _HASHTAGS_ONLY = "demux_hashtags"
 
 def run_job(job: Job) -> bool:
     """Do the job, and tell whether every part of it worked. Whatever did work is written."""
+    failures: list[str] = []
     with _plain_warnings():
         inputs = read_inputs(job)
-        adata, failures = inputs.adata, []
+        adata = inputs.adata
         if inputs.alleles and RECOMMENDED not in job.methods:
             raise InputError(f"Allele counts belong to {RECOMMENDED}. Add --method {RECOMMENDED}.")
         key = _call(job, inputs, failures)
@@ -99,11 +101,11 @@ def _call(job: Job, inputs: Inputs, failures: list[str]) -> str:
         except Exception as error:  # the other callers' results must survive
             errors[method] = error
     if not done:
-        error = next(iter(errors.values()))
-        if isinstance(error, InputError) and not isinstance(error, FileError):
-            raise InputError(f"{job.source}: {error}")
-        raise error
-    failures += [f"{method} failed: {error}" for method, error in errors.items()]
+        first = next(iter(errors.values()))
+        if isinstance(first, InputError) and not isinstance(first, FileError):
+            raise InputError(f"{job.source}: {first}")
+        raise first
+    failures += [f"{method} failed: {cause}" for method, cause in errors.items()]
     if len(done) > 1:
         try:
             tl.consensus(inputs.adata, done)
@@ -118,7 +120,7 @@ def _call(job: Job, inputs: Inputs, failures: list[str]) -> str:
 def _hybrid(job: Job, inputs: Inputs, key: str) -> str:
     if inputs.alleles and key == RECOMMENDED:
         key = _HASHTAGS_ONLY
-        tl.demux(inputs.adata, **_options(job, inputs, RECOMMENDED) | {"alleles": None}, key_added=key)
+        tl.demux(inputs.adata, **_options(job, replace(inputs, alleles=None), RECOMMENDED), key_added=key)
     tl.hybrid(inputs.adata, calls=key, genotypes=inputs.genotypes, hashtags=inputs.hashtags, clusters=job.clusters)
     return "hybrid"
 

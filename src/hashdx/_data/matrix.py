@@ -44,7 +44,7 @@ def as_counts(values: np.ndarray, way_out: str) -> tuple[Ints, Mask | None]:
     counts = values.astype(np.int32, order="C", copy=False)
     if values.dtype.kind == "f" and (fractional := counts != values).any():
         raise InputError(
-            f"The hashtag values include fractions ({values.flat[fractional.argmax()]:.4g}), so they are not raw counts: "
-            f"they look normalised. {way_out}"
+            f"The hashtag values include fractions ({values.flat[fractional.argmax()]:.4g}), so they are not raw "
+            f"counts: they look normalised. {way_out}"
         )
     return counts, missing

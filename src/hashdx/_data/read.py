@@ -184,8 +184,8 @@ class Stored:
         """Give an entry of `uns[key]` that must be there."""
         if not self.record:
             raise InputError(
-                f"There is no result {self.key!r} in uns, which has {listing(records(self.data))}. Run the caller first. "
-                "anndata.concat drops uns, so concatenate first and then call with batch_key=."
+                f"There is no result {self.key!r} in uns, which has {listing(records(self.data))}. Run the caller "
+                "first. anndata.concat drops uns, so concatenate first and then call with batch_key=."
             )
         if name not in self.record:
             raise InputError(

@@ -102,7 +102,8 @@ class _Population:
 
     def __init__(self, values: Floats, cells: Floats) -> None:
         order = np.argsort(values)
-        self._values, self._cells = (values[order], cells[order]) if len(values) else (np.zeros(1), np.ones(1))
+        self._values: Floats = values[order] if len(values) else np.zeros(1)
+        self._cells: Floats = cells[order] if len(values) else np.ones(1)
 
     def quantile(self, share: float) -> float:
         cumulative = self._cells.cumsum()

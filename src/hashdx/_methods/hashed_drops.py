@@ -40,7 +40,9 @@ def hashed_drops(
         [Outcome.DOUBLET, Outcome.SINGLET, Outcome.UNSTAINED],
         default=Outcome.AMBIGUOUS,
     )
-    return Calls(outcome, *hashtags, fit={"doublet_limit": doublet_limit, "confident_limit": confident_limit})
+    return Calls(
+        outcome, hashtags[0], hashtags[1], fit={"doublet_limit": doublet_limit, "confident_limit": confident_limit}
+    )
 
 
 def _lower_modes(lane: Lane) -> Floats:
@@ -54,7 +56,7 @@ def _lower_modes(lane: Lane) -> Floats:
 
 
 def _scales(counts: Ints, profile: Floats) -> Floats:
-    """Scale the profile to each cell: by the median ratio, or with few hashtags the highest that is sure to be ambient."""
+    """Scale the profile to each cell: by the median ratio, or with few hashtags the highest ambient one."""
     ratios, n_tags = counts / profile, len(profile)
     ratios.sort(axis=1)
     return (

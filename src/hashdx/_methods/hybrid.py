@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from .._labels import ABSENT, DOUBLET_CODE
 from .._names import Outcome
-from .._types import Ints, Mask
+from .._stats.crosstab import crosstab
+from .._types import Floats, Ints, Mask
 
 EVIDENCE = ("both", "hashtag", "genotype")
 _BOTH, _HASHTAG, _GENOTYPE, _NO_EVIDENCE = 0, 1, 2, -1
@@ -37,9 +39,7 @@ def match_clusters(
 ) -> Matching:
     """Match each cluster to the hashtags of its singlets."""
     n_tags, clusters = len(declared), np.arange(n_clusters)
-    both = (hashing >= 0) & (genotype >= 0)
-    table = np.bincount(hashing[both] * n_clusters + genotype[both], minlength=n_tags * n_clusters)
-    table = table.reshape(n_tags, n_clusters)
+    table = crosstab(hashing, genotype, (n_tags, n_clusters))
     singlets, of_hashtag = table.sum(axis=0), table.sum(axis=1, keepdims=True)
     size = np.bincount(genotype[genotype >= 0], minlength=n_clusters)
     stained = _relative_staining(
@@ -64,11 +64,11 @@ def match_clusters(
         owners[:, spare_clusters[0]] = np.arange(n_tags) == spare_tags[0]
         sample[spare_clusters], status[spare_clusters] = spare_tags, "left_over"
 
-    convergence, trusted = _convergence(table, owners, min_convergence) if both.any() else (np.nan, bool(manual))
+    convergence, trusted = _convergence(table, owners, min_convergence) if table.any() else (np.nan, bool(manual))
     return Matching(table, owners, sample, tuple(status), convergence, trusted)
 
 
-def _relative_staining(singlets: Ints, hashed: Ints) -> np.ndarray:
+def _relative_staining(singlets: Ints, hashed: Ints) -> Floats:
     share = singlets / np.maximum(hashed, 1)
     sizeable = share[hashed >= 0.05 * hashed.mean()] if len(hashed) else share
     return share / max(np.quantile(sizeable, 0.75, method="higher") if len(sizeable) else 0, 1e-9)
@@ -99,7 +99,7 @@ def combine(hashing: Ints, hashing_outcome: Ints, genotype: Ints, matching: Matc
     # Neither side knows the other here, so they cannot disagree.
     strangers = (status == "unmatched") & ~matching.owners.any(axis=1)[tag]
     rescued = ~singlet & clustered & (matching.sample[cluster] >= 0)
-    rules = (
+    rules: tuple[tuple[Mask, Any, Any], ...] = (
         (genotype == DOUBLET_CODE, Outcome.DOUBLET, np.where(doublet, _BOTH, _GENOTYPE)),
         (agrees, Outcome.SINGLET, np.where(status == "shared", _HASHTAG, _BOTH)),
         (singlet & clustered & ~strangers, Outcome.CONFLICT, _NO_EVIDENCE),

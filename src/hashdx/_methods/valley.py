@@ -37,7 +37,7 @@ def smooth(values: Floats, histogram: Floats) -> tuple[Density, Ints]:
     sample = Binned.of_counts(values, histogram)
     for bandwidth, density in sample.widening(first=2):
         # A few outliers are no population, and must not force the bandwidth up.
-        peaks = density.peaks(floor=max(2.5 * sample.one_cell(bandwidth), 1e-3 * density.height.max()))
+        peaks = density.peaks(floor=max(2.5 * sample.one_cell(bandwidth), 1e-3 * float(density.height.max())))
         if len(peaks) <= _MAX_PEAKS:
             break
     return density, peaks

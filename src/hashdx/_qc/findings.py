@@ -98,8 +98,8 @@ def _hashtags(samples: pd.DataFrame, lane: pd.Series) -> Iterator[Finding]:
         many = 3 * len(weak) > (samples["status"] != "unused").sum()
         message = f"The signal is weak, and overlaps the background, for {_names(weak)}."
         advice = (
-            "Expect these samples to lose cells and to hold some of other samples. If the donors differ, add genotypes. "
-            "Next time, titrate the stain and wash more."
+            "Expect these samples to lose cells and to hold some of other samples. If the donors differ, add "
+            "genotypes. Next time, titrate the stain and wash more."
         )
         yield Finding("weak_hashtag", PROBLEM if many else WARNING, message, advice, weak)
     if unused := named(samples["status"] == "unused"):
@@ -133,13 +133,16 @@ def _calls(lane: pd.Series, stored: Stored) -> Iterator[Finding]:
     other_caller = "" if stored.basis.record.get("method") == RECOMMENDED else f" Compare with {RECOMMENDED}."
     rates = f"{observed:.1%} of the droplets are doublets, and the loading predicts {expected:.1%}."
     if observed > 2 * expected + 0.05:
-        advice = "Look for clumps or stain that moved between samples. This is expected if these are only some of a lane's cells."
+        advice = (
+            "Look for clumps or stain that moved between samples. This is expected if these are only some of a "
+            "lane's cells."
+        )
         severity = PROBLEM if observed > max(0.4, 3 * expected) else WARNING
         yield Finding("many_doublets", severity, f"Far more doublets than expected: {rates}", advice + other_caller)
     elif observed < expected / 3 - 0.005:
         advice = (
-            "Doublets may be passing as singlets, so also run a doublet finder on the RNA. This is expected if doublets "
-            "were removed, on HT or GEM-X chips, or if several lanes were called as one."
+            "Doublets may be passing as singlets, so also run a doublet finder on the RNA. This is expected if "
+            "doublets were removed, on HT or GEM-X chips, or if several lanes were called as one."
         )
         yield Finding("few_doublets", WARNING, f"Far fewer doublets than expected: {rates}", advice + other_caller)
     if (negative := lane["n_negatives"] / lane["n_cells"]) > 0.1:

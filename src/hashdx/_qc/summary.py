@@ -5,22 +5,25 @@ import pandas as pd
 
 from .._data.read import Stored
 from .._names import Outcome
+from .._stats.crosstab import crosstab
 from .._stats.doublets import loading_doublet_rate
 
 
 def sample_table(stored: Stored) -> pd.DataFrame:
     """Give a row per lane and hashtag. Cells are counted in `obs` as it is now."""
     batches, labels = stored.batches, stored.labels
+    shape = len(batches.names), len(labels.names)
     table = pd.MultiIndex.from_product([batches.names, labels.names], names=["batch", "hashtag"]).to_frame(index=False)
-    singlet = (labels.codes >= 0) & (batches.codes >= 0)
-    group = batches.codes[singlet].astype(np.int64) * len(labels.names) + labels.codes[singlet]
     if (sample := stored.sample_names) is not None:
-        table["sample"] = pd.Series(sample.to_numpy(object)[singlet]).groupby(group).first()
-    table["n_cells"] = np.bincount(group, minlength=len(table))
+        cells = pd.DataFrame({"lane": batches.codes, "tag": labels.codes, "sample": sample.to_numpy(object)})
+        firsts = cells.drop_duplicates(["lane", "tag"]).set_index(["lane", "tag"])["sample"]
+        table["sample"] = firsts.reindex(list(np.ndindex(shape))).to_numpy()
+    table["n_cells"] = crosstab(batches.codes, labels.codes, shape).ravel()
     table["share"] = table["n_cells"] / table.groupby("batch")["n_cells"].transform("sum")
-    confidence = stored.column("confidence")
-    errors = None if confidence is None else 1 - confidence.to_numpy(np.float64)[singlet]
-    table["expected_errors"] = np.nan if errors is None else np.bincount(group, errors, len(table))
+    table["expected_errors"] = np.nan
+    if (confidence := stored.column("confidence")) is not None:
+        errors = 1 - confidence.to_numpy(np.float64)
+        table["expected_errors"] = crosstab(batches.codes, labels.codes, shape, errors).ravel()
 
     basis = stored.basis.record
     for name, columns in (

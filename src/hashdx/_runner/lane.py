@@ -112,9 +112,9 @@ def _check_filtered(totals: Ints) -> list[str]:
     if empty <= _UNFILTERED_SHARE:
         return []
     message = (
-        f"This looks unfiltered: {empty:.0%} of the {len(totals):,} barcodes have hardly any counts, as empty droplets do. "
-        "Keep only the cells, with cells= in hd.io.read_hashtags (--cells). If these are lanes of very different depth, "
-        "give batch_key=. If they are all cells, pass assume_filtered=True (--assume-filtered)."
+        f"This looks unfiltered: {empty:.0%} of the {len(totals):,} barcodes have hardly any counts, as empty "
+        "droplets do. Keep only the cells, with cells= in hd.io.read_hashtags (--cells). If these are lanes of very "
+        "different depth, give batch_key=. If they are all cells, pass assume_filtered=True (--assume-filtered)."
     )
     if len(totals) > _UNFILTERED_BARCODES:
         raise InputError(message)
@@ -123,7 +123,9 @@ def _check_filtered(totals: Ints) -> list[str]:
 
 def _doubts(caller: Caller, calls: Calls, depth: float) -> list[str]:
     n_cells = len(calls.outcome)
-    n_singlets, n_doublets = (np.count_nonzero(calls.outcome == kind) for kind in (Outcome.SINGLET, Outcome.DOUBLET))
+    n_singlets, n_doublets = (
+        int(np.count_nonzero(calls.outcome == kind)) for kind in (Outcome.SINGLET, Outcome.DOUBLET)
+    )
     doubts = []
     if depth < SHALLOW:
         doubts.append(

@@ -72,7 +72,8 @@ class Binned:
     def sd(self) -> float:
         """The standard deviation, at least one bin."""
         bins = np.arange(_BINS)
-        return max(np.sqrt(self.mass @ (bins - self.mass @ bins / self.n) ** 2 / self.n), 1.0) * self.step
+        variance = float(self.mass @ (bins - self.mass @ bins / self.n) ** 2) / self.n
+        return max(variance, 1.0) ** 0.5 * self.step
 
     @cached_property
     def _spectrum(self) -> np.ndarray:

@@ -37,7 +37,8 @@ def quantile(pool: Pool) -> Floats:
 def bimodal_quantile(pool: Pool, cutoffs: Floats) -> Floats:
     """Quantile-normalise the counts above and below the cutoffs apart (Boggy et al. 2022, Fig. 3)."""
     positive = pool.values > cutoffs[:, None]
-    return sum(_to_common_quantiles(pool, pool.histogram * side) for side in (positive, ~positive))
+    signal, background = (_to_common_quantiles(pool, pool.histogram * side) for side in (positive, ~positive))
+    return signal + background
 
 
 def _to_common_quantiles(pool: Pool, histogram: Floats) -> Floats:

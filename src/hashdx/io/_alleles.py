@@ -69,7 +69,8 @@ def _find_matrices(folder: Path, depth: Path | None) -> tuple[Path, Path]:
     if len(pairs) != 1:
         raise InputError(
             "Expected cellSNP.tag.AD.mtx and cellSNP.tag.DP.mtx, or one alt.mtx and ref.mtx, but the folder holds "
-            f"{listing(sorted(file.name for file in folder.iterdir()))}. Give the alternative matrix, and the other as ref=."
+            f"{listing(sorted(file.name for file in folder.iterdir()))}. Give the alternative matrix, and the other "
+            "as ref=."
         )
     return pairs[0]
 

@@ -1,6 +1,5 @@
 """Lists of cells and barcode translation tables, in any form that users have them."""
 
-import re
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
@@ -8,14 +7,12 @@ from typing import Any
 
 import pandas as pd
 
+from .._barcodes import BASES
 from .._errors import InputError
 from .._files import reading
 from ._locate import locate_matrix, read_raw
 from ._stored import is_stored, open_stored
-from ._tables import Rows, read_table, simplify
-
-BARCODE_COLUMNS = ("barcode", "barcodes", "cell_barcode", "cell", "cells", "cell_id", "cell_index")
-_BASES = re.compile(r"[ACGT]{8,}")
+from ._tables import BARCODE_COLUMNS, Rows, read_table, simplify
 
 
 def read_cells(cells: Any) -> pd.Index:
@@ -40,14 +37,14 @@ def _read_cell_file(path: Path) -> pd.Index:
         return read_raw(locate_matrix(path, unfiltered=False)).barcodes
     table = read_table(path, _find_header)
     named = [i for i, name in enumerate(table.header) if simplify(name) in BARCODE_COLUMNS]
-    with_bases = [i for i in table.body if _BASES.search(str(table.body[i].iloc[0]))]
+    with_bases = [i for i in table.body if BASES.search(str(table.body[i].iloc[0]))]
     # 10x's filtered_barcodes.csv lists a cell once per genome.
     return pd.Index(table.body[[*named, *with_bases, 0][0]].dropna().unique().tolist())
 
 
 def _find_header(rows: Rows) -> int:
     named = [i for i, row in enumerate(rows) if any(simplify(field) in BARCODE_COLUMNS for field in row)]
-    with_bases = [i - 1 for i, row in enumerate(rows) if any(map(_BASES.search, row))]
+    with_bases = [i - 1 for i, row in enumerate(rows) if any(map(BASES.search, row))]
     return [*named, *with_bases, -1][0]
 
 

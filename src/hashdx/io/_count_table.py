@@ -6,17 +6,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from .._barcodes import split
+from .._barcodes import BASES, split
 from .._data.features import HASHTAG_NAME, QC_FEATURES
 from .._errors import InputError
 from ._raw import RawMatrix, plain_features
-from ._tables import Rows, Table, read_table, simplify
+from ._tables import BARCODE_COLUMNS, Rows, Table, read_table, simplify
 
 _NUMBER = re.compile(r"[-+]?\d[\d.,\s']*(e[-+]?\d+)?", re.IGNORECASE)
 _GROUPED = r"\d{1,3}(?:[,\s']\d{3})+"
-_BASES = re.compile(r"[ACGT]{8,}")
 _SUMS = ("total", "totals", "sum", "grand_total")
-_CELL_HEADINGS = ("barcode", "barcodes", "cell", "cells", "cell_barcode", "cell_id", "cell_index")
 
 
 def read_count_table(path: Path) -> RawMatrix:
@@ -30,16 +28,16 @@ def read_count_table(path: Path) -> RawMatrix:
         raise InputError(
             f"Row {body[label].isna().argmax() + 1} below the header has counts but no name. Name or remove it."
         )
-    columns = [i for i, name in enumerate(table.header) if i != label and simplify(name) not in _SUMS]
-    columns = [i for i in columns if i > label or not _counts_rows(body[i])]
-    body = body[~body[label].str.casefold().str.rstrip(":").isin(_SUMS)]
-    down, across = pd.Index(body[label].tolist()), pd.Index([table.header[i] for i in columns])
+    others = {label, *_text_columns(body), *(i for i in range(label) if _counts_rows(body[i]))}
+    columns = [i for i, name in enumerate(table.header) if i not in others and simplify(name) not in _SUMS]
+    body = body[~body[label].astype(str).str.casefold().str.rstrip(":").isin(_SUMS)]
+    down, across = pd.Index(body[label].astype(str).tolist()), pd.Index([table.header[i] for i in columns])
     if "" in across:
         raise InputError(f"Column {columns[across.tolist().index('')] + 1} has values but no name. Name or remove it.")
     if "cell_index" in map(simplify, table.header):
         across = across.str.replace(r"\|.*", "", regex=True)  # BD Rhapsody's SampleTag01_mm|stAbO
 
-    cells_are_rows = simplify(table.header[label]) in _CELL_HEADINGS and not _look_like_barcodes(across)
+    cells_are_rows = simplify(table.header[label]) in BARCODE_COLUMNS and not _look_like_barcodes(across)
     if cells_are_rows or _rows_are_cells(down, across):
         return RawMatrix(
             down, plain_features(across.tolist()), lambda at: _numbers(body[np.array(columns)[at]], down, across[at])
@@ -60,20 +58,25 @@ def _find_header(rows: Rows) -> int:
     if not numeric:
         raise InputError("No rows of counts were found. Expected a table of cells and hashtags, with a header.")
     header = max((i for i in full if i < numeric[0]), default=numeric[0])
-    if header == numeric[0] and _BASES.search(fields[header][0]):
+    if header == numeric[0] and BASES.search(fields[header][0]):
         raise InputError("The first row already holds counts. Add a header that names the columns.")
     return header
 
 
 def _label_column(table: Table) -> int:
-    """Find the row names: the first column, unless it only numbers the rows or another is headed as barcodes."""
-    headed = [i for i, name in enumerate(table.header) if simplify(name) in _CELL_HEADINGS]
-    second_is_text = not _NUMBER.fullmatch(str(table.body[1].iloc[0])) and pd.notna(table.body[1].iloc[0])
-    if headed or (_counts_rows(table.body[0]) and second_is_text):
-        return headed[0] if headed else 1
-    if table.header[0] and table.body[0].head(1000).str.fullmatch(r"\d+").all() and table.body[0].duplicated().any():
-        raise InputError(f"The first column, {table.header[0]!r}, holds counts. Add a first column of barcodes.")
-    return 0
+    """Find the row names: the column headed as barcodes, else the first of text, else the first of all."""
+    headed = [i for i, name in enumerate(table.header) if simplify(name) in BARCODE_COLUMNS]
+    text = sorted(_text_columns(table.body), key=lambda i: bool(table.header[i]))
+    first, heading = table.body[0].head(1000), table.header[0]
+    if not headed and not text and heading and (first.duplicated().any() or BASES.search(heading)):
+        raise InputError(f"The first column, {heading!r}, holds counts. Add a first column of barcodes or hashtags.")
+    return [*headed, *text, 0][0]
+
+
+def _text_columns(body: pd.DataFrame) -> list[int]:
+    """Find the columns without a number at the top, such as names and remarks."""
+    top = body.select_dtypes(exclude="number").head(20)
+    return [i for i in top if (values := top[i].dropna().tolist()) and not any(map(_NUMBER.fullmatch, values))]
 
 
 def _counts_rows(column: pd.Series) -> bool:
@@ -91,9 +94,7 @@ def _without_footer(body: pd.DataFrame, label: int) -> pd.DataFrame:
 def _look_like_barcodes(names: pd.Index) -> bool:
     # CITE-seq-Count's hashtags end in bases too, but each has a prefix of its own.
     lanes = split(names[:200])["lane"]
-    return 2 * sum(map(bool, map(_BASES.search, names[:200]))) > len(lanes) and lanes.nunique() <= max(
-        len(lanes) / 2, 1
-    )
+    return 2 * sum(map(bool, map(BASES.search, names[:200]))) > len(lanes) and lanes.nunique() <= max(len(lanes) / 2, 1)
 
 
 def _rows_are_cells(down: pd.Index, across: pd.Index) -> bool:

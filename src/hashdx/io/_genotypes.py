@@ -9,8 +9,7 @@ from .._files import find, reading
 from .._labels import Labels
 from .._names import DOUBLET, NEGATIVE
 from .._types import FilePath
-from ._cells import BARCODE_COLUMNS
-from ._tables import read_named_table, simplify
+from ._tables import BARCODE_COLUMNS, read_named_table, simplify
 
 _KINDS = {
     **dict.fromkeys(("singlet", "sng"), "singlet"),
@@ -81,8 +80,10 @@ def genotype_calls_of(table: pd.DataFrame) -> pd.DataFrame:
             "demuxalot. For any other tool, give a table with the columns 'barcode' and 'genotype'."
         )
     table = table if barcode is None else table.set_index(barcode)
-    # A lone word below the table is a note. A barcode alone is a row cut short.
-    table = table[table.notna().any(axis=1) | ~table.index.astype(str).str.contains(" ")]
+    # A row with nothing beside its first cell is a note, unless that is a barcode whose row was cut short.
+    table = table[table.notna().any(axis=1) | table.index.astype(str).str.contains("[ACGT]{4}")]
+    if table.index.hasnans:
+        raise InputError("Some rows have no barcode. Fill them in or remove them.")
     if table.index.has_duplicates:
         repeated = listing(table.index[table.index.duplicated()], limit=3)
         raise InputError(f"Barcodes are repeated: {repeated}. Give each lane its own table.")

@@ -37,8 +37,9 @@ def locate_matrix(path: Path, *, unfiltered: bool) -> Path:
     if find(path, "quants_mat.gz"):
         raise InputError("This is alevin's binary output. Run alevin with --dumpMtx, or use alevin-fry.")
     raise InputError(
-        f"No count matrix was found in this folder, which holds {listing(sorted(file.name for file in path.iterdir()))}. "
-        "Give a table or .h5 file, a folder with a matrix.mtx.gz, or Cell Ranger's outs folder."
+        "No count matrix was found in this folder, which holds "
+        f"{listing(sorted(file.name for file in path.iterdir()))}. Give a table or .h5 file, a folder with a "
+        "matrix.mtx.gz, or Cell Ranger's outs folder."
     )
 
 

@@ -14,6 +14,7 @@ from .._errors import InputError
 from .._files import open_text
 from .._limits import MAX_BARCODES, check_size
 
+BARCODE_COLUMNS = ("barcode", "barcodes", "cell_barcode", "cell", "cells", "cell_id", "cell_index")
 _HEAD_LINES = 60
 _SEPARATORS = "\t,;|"
 _LONGEST_FIELD = 1000

@@ -72,7 +72,7 @@ def normalization(
 
 
 def _violins(ax: Axes, table: Floats, histogram: Floats, colors: list[str]) -> None:
-    low, high = table[histogram > 0].min(), table[histogram > 0].max()
+    low, high = float(table[histogram > 0].min()), float(table[histogram > 0].max())
     grid, shapes = np.linspace(low, high + 1e-9, 120), []
     for tag, (values, cells) in enumerate(zip(table, histogram, strict=True)):
         density = Binned.of_values(values[cells > 0], cells[cells > 0]).density((high - low) / 40)

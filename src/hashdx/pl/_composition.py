@@ -12,6 +12,7 @@ from .._data.containers import Batches
 from .._data.read import Stored
 from .._docs import shared_docs
 from .._names import DOUBLET, NEGATIVE
+from .._stats.crosstab import crosstab
 from .._types import Data, Ints
 from ._canvas import MAX_LABELS, finish, legend, name_axis, panels
 
@@ -32,12 +33,7 @@ def composition(
     stored = Stored.of(data, key)
     batches = Batches.of(data, batch_key, stored.cells) if batch_key else stored.batches
     calls = stored.labels.text()
-    known = (calls.codes >= 0) & (batches.codes >= 0)
-    shape = (len(batches.names), len(calls.categories))
-    cells = np.bincount(
-        np.ravel_multi_index((batches.codes[known], calls.codes[known]), shape), minlength=shape[0] * shape[1]
-    )
-    cells = cells.reshape(shape)
+    cells = crosstab(batches.codes, calls.codes, (len(batches.names), len(calls.categories)))
     shown = cells.any(axis=0) | calls.categories.isin([DOUBLET, NEGATIVE, *stored.failed])
     palette = stored.colors
     colors = {name: palette[name] for name in calls.categories[shown]}

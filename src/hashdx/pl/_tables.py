@@ -56,7 +56,7 @@ def agreement(
     for i, j in combinations(range(len(keys)), 2):
         same[i, j] = same[j, i] = 100 * np.mean(codes[i] == codes[j])
     table = pd.DataFrame(same, keys, keys)
-    (one,) = panels(ax, 1, size=np.add(_size(table), 0.8))
+    (one,) = panels(ax, 1, size=_size(table, margin=2.2))
     _tiles(one, table, np.clip((same - 50) / 50, 0, 1), "{:.0f}%")
     one.set_title("Cells with the same call", fontsize=10)
     return finish([one], ax, show)
@@ -105,8 +105,8 @@ def hybrid(
     return finish([one], ax, show)
 
 
-def _size(table: pd.DataFrame) -> tuple[float, float]:
-    return min(1.6 + 0.5 * table.shape[1], 11), min(1.4 + 0.36 * table.shape[0], 10.5)
+def _size(table: pd.DataFrame, margin: float = 1.5) -> tuple[float, float]:
+    return min(margin + 0.5 * table.shape[1], 11), min(margin + 0.36 * table.shape[0], 10.5)
 
 
 def _cells(ax: Axes, table: pd.DataFrame) -> None:

@@ -61,7 +61,8 @@ def bqn(
     _, assembly = fit_only(
         CALLERS["bff_cluster"], normalize_only, data, source, hashtags, batch_key, assume_filtered, thresholds
     )
-    write_matrix(source, key_added, assembly.normalized)
+    if assembly.normalized is not None:
+        write_matrix(source, key_added, assembly.normalized)
     return data if copy else None
 
 

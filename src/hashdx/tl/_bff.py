@@ -128,7 +128,7 @@ def bff_parameter_scan(
     for value in values:
         check_range(0, 1, ends=False, values=value)
     source = locate(data, hashtags=hashtags, layer=layer, obsm=obsm, mod=mod)
-    method = partial(bff.parameter_scan, values=values, defaults=bff_cluster.__kwdefaults__)
+    method = partial(bff.parameter_scan, values=values, defaults=bff_cluster.__kwdefaults__ or {})
     _, assembly = fit_only(CALLERS["bff_raw"], method, data, source, hashtags, batch_key, assume_filtered, thresholds)
     if not assembly.rows:
         raise InputError("Fewer than two hashtags are in use, so there is no second-highest value to scan.")

@@ -38,7 +38,7 @@ def consensus(
     keys
         `obs` columns of calls, ours or another tool's, such as HashSolo's `Classification`.
     rule
-        Whether a call needs over half of the votes cast, or all. Other cells are `Negative`, for the reason `discordant`.
+        Whether a call needs over half of the votes cast, or all. Other cells are `Negative`, as `discordant`.
     max_disagreement
         A caller is dropped if a larger share of its votes goes against the majority.
     batch_key
@@ -98,8 +98,8 @@ def consensus(
     outcome[no_counts & (outcome == Outcome.UNSTAINED)] = Outcome.NO_COUNTS
     params = {"keys": keys, "rule": rule, "max_disagreement": max_disagreement, "batch_key": batch_key}
     record = {"thresholds": tally(batches, names, outcome, first), "callers": table(callers)}
-    first, second = _fill_leading(voters, names, first, second)
-    result = Result("consensus", params, names, cells, outcome, first, second, {"votes": votes}, record=record)
+    top_two = _fill_leading(voters, names, first, second)
+    result = Result("consensus", params, names, cells, outcome, *top_two, {"votes": votes}, record=record)
     write_result(data, key_added, result, home=voters[0].home)
     return data if copy else None
 

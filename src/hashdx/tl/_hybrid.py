@@ -153,7 +153,7 @@ def _genotype_labels(data: Data, genotypes: Any, batches: Batches, cells: pd.Ind
         for lane, (calls, positions) in evidence_by_lane(
             "genotypes", genotypes, _load, batches, cells, what="the genotype calls"
         ).items():
-            column[rows[lane]] = np.append(calls, None)[positions]
+            column[rows[lane]] = np.where(positions >= 0, calls[positions], np.nan)
         labels = Labels.parse(pd.Series(column))
     # An empty table would have no cluster to index.
     return labels if labels.names else Labels(("",), labels.codes)
@@ -219,8 +219,8 @@ def _describe(
             row["cluster"] for row in own if row["status"] == "unmatched" and row["n_cells"] > sizes.sum() / 200
         ]:
             warn(
-                f"{lane}No hashtag can name the cluster {listing(unmatched)}, so it rescues no cell. If one sample's stain "
-                "failed, list all samples in hashtags=, or name the cluster in matches=."
+                f"{lane}No hashtag can name the cluster {listing(unmatched)}, so it rescues no cell. If one sample's "
+                "stain failed, list all samples in hashtags=, or name the cluster in matches=."
             )
     n_both = np.array([fit.table.sum() for fit in fits.values()])
     scores = np.array([fit.convergence for fit in fits.values()])
@@ -238,11 +238,14 @@ def _describe(
 
 def _why_not_converged(fit: Matching, least: float, calls: str) -> str:
     if np.isnan(fit.convergence):
-        return "No cell is a singlet by both hashing and genotype, so there is no convergence and the hashing calls are kept."
+        return (
+            "No cell is a singlet by both hashing and genotype, so there is no convergence and the hashing calls are "
+            "kept."
+        )
     cause = f"is under {least:g}" if fit.convergence < least else "comes from clusters that do not separate the samples"
     return (
-        f"The convergence of {fit.convergence:.2f} {cause}, so the hashing calls are kept. The likely causes are genotypes "
-        "of another lane, a wrong number of donors, or doublets that misled the clustering. For the last, cluster again "
-        f"without the hashing doublets: hd.tl.genotype_clusters(mask=obs[{calls!r}] != 'Doublet'), or souporcell on "
-        "the list from hd.io.write_barcodes."
+        f"The convergence of {fit.convergence:.2f} {cause}, so the hashing calls are kept. The likely causes are "
+        "genotypes of another lane, a wrong number of donors, or doublets that misled the clustering. For the last, "
+        f"cluster again without the hashing doublets: hd.tl.genotype_clusters(mask=obs[{calls!r}] != 'Doublet'), or "
+        "souporcell on the list from hd.io.write_barcodes."
     )

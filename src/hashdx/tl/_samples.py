@@ -77,8 +77,8 @@ def assign_samples(
         where = [f" in lane {name!r}" if sheet.lanes and batch_key else "" for name in (*batches.names, None)]
         found = [f"{labels.names[tag]!r}{where[lane]} ({n:,} cells)" for (lane, tag), n in pairs.head(8).items()]
         raise InputError(
-            f"Cells are called for {', '.join(found)}, which the sample sheet lacks. It has {listing(sheet.hashtags())}. "
-            "Add the rows, or call again with hashtags= naming only those in the pool."
+            f"Cells are called for {', '.join(found)}, which the sample sheet lacks. It has "
+            f"{listing(sheet.hashtags())}. Add the rows, or call again with hashtags= naming only those in the pool."
         )
 
     codes, samples = pd.factorize(table["sample"])

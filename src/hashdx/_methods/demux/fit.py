@@ -14,7 +14,7 @@ from .states import PAIR, SINGLET, Expectation, Prior, expect, make_monotone
 # Parameters are learned from this many cells at most, and then applied to all.
 _FIT_CELLS = 6400
 _MIN_FIT_CELLS_PER_HASHTAG = 120
-_N_SCALES = 20
+_N_SCALES = 16
 _BRIGHTNESS_QUANTILES = (0.15, 0.5, 0.85)
 _MAX_DOUBLET_RATE = 0.5
 _TAIL_START = (0.01, 0.001)

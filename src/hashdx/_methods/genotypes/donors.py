@@ -51,7 +51,7 @@ class Population:
         return Genotypes(counts, table, ambient)
 
     def group_by_donor(self, genotypes: Genotypes) -> Ints:
-        """Number the donors, joining those whose reads are likelier to come from one genotype than from two."""
+        """Give each cluster a donor, joining those whose reads are likelier to come from one genotype than from two."""
         counts = self._at(genotypes.counts.sum(axis=0), self.deepest)
         donor = np.arange(counts.shape[2])
 

@@ -1,0 +1,46 @@
+"""How right the calls are on real pools."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+import hashdx as hd
+from hashdx._callers import CALLERS
+
+from .measure import DATA, Row, real_pool
+
+
+def real_pools() -> Iterator[Row]:
+    """Mean per-sample F on each pool, then means over the pools."""
+    if DATA is None:
+        return
+    names = pd.read_csv(DATA / "hashing/peer_scores.csv")["dataset"].unique()
+    scores: dict[str, dict[str, pd.Series]] = {}
+    for name in names:
+        adata = real_pool(name)
+        for caller in CALLERS:
+            getattr(hd.tl, caller)(adata)
+        hd.tl.consensus(adata, list(CALLERS))
+        peers = pd.read_csv(DATA / "hashing" / name / "peer_calls.csv.gz", index_col=0).add_prefix("peer: ")
+        for caller, calls in adata.obs[[*CALLERS, "consensus"]].join(peers).items():
+            scores.setdefault(caller, {})[name] = hd.metrics.score(calls, adata.obs["truth"])
+    for caller, by_pool in scores.items():
+        table = pd.DataFrame(by_pool)
+        means = table.mean(axis=1)
+        summary = {
+            "mean F": means["f"],
+            "precision": means["precision"],
+            "doublets kept out": means["doublets_kept_out"],
+        }
+        yield {"caller": caller, **table.loc["f"], **summary}
+
+
+def cross_validation() -> Iterator[Row]:
+    """Accuracy over the BFF paper's ten folds, as mean and SD, on its own data and labels."""
+    if DATA is None:
+        return
+    barnyard, pbmc = real_pool("barnyard"), real_pool("pbmc")
+    pools = {"barnyard": (barnyard[barnyard.X.any(axis=1)], "truth"), "pbmc": (pbmc, "paper_label")}
+    for caller in CALLERS:
+        folds = {name: hd.metrics.cross_validate(*pool, caller=caller)["accuracy"] for name, pool in pools.items()}
+        yield {"caller": caller} | {name: f"{fold.mean():.3f} ± {fold.std():.3f}" for name, fold in folds.items()}
