@@ -22,7 +22,7 @@ def _f(calls: np.ndarray, truth: pd.Series) -> float:
 
 
 def against_vireo() -> Iterator[Row]:
-    """Simulated pools of 8 donors and 10,000 variants, with weak hashtags and 100 reads a cell."""
+    """Pools of 8 donors, simulated with 10,000 variants, weak hashtags and 100 reads a cell."""
     for n_cells in (4000, 24_000):
         mdata = hd.datasets.simulate(n_cells, 8, signal=50, n_variants=10_000)
         jobs = {

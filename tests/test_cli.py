@@ -44,7 +44,7 @@ def test_demo_can_run_twice(tmp_path):
 
 
 def test_help_loads_no_slow_library():
-    script = "import sys, hashdx._cli; print(sorted({'numpy', 'pandas', 'anndata', 'numba', 'matplotlib'} & set(sys.modules)))"
+    script = "import sys, hashdx._cli; print(sorted({'numpy', 'pandas', 'anndata', 'numba', 'matplotlib'} & {*sys.modules}))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
     assert hashdx("--version").strip() == f"hashdx {hd.__version__}"
 

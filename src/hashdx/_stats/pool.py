@@ -114,12 +114,13 @@ class Pool:
 
 def top_two_of(values: Floats) -> TopTwo:
     """Rank each row of a cells x hashtags array."""
-    first = values.argmax(axis=1)
-    rows = np.arange(len(values))
-    rest = values.astype(np.float32)
-    rest[rows, first] = -np.inf
-    second = rest.argmax(axis=1)
-    return TopTwo(first, second, values[rows, first], values[rows, second])
+    rows, first = np.arange(len(values)), values.argmax(axis=1)
+    highest = values[rows, first]
+    # Hiding the highest for a moment spares a copy of what may be the largest array around.
+    values[rows, first] = -np.inf
+    second = values.argmax(axis=1)
+    values[rows, first] = highest
+    return TopTwo(first, second, highest, values[rows, second])
 
 
 @inlined
