@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -44,7 +45,9 @@ def test_demo_can_run_twice(tmp_path):
 
 
 def test_help_loads_no_slow_library():
-    script = "import sys, hashdx._cli; print(sorted({'numpy', 'pandas', 'anndata', 'numba', 'matplotlib'} & {*sys.modules}))"
+    script = (
+        "import sys, hashdx._cli; print(sorted({'numpy', 'pandas', 'anndata', 'numba', 'matplotlib'} & {*sys.modules}))"
+    )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
     assert hashdx("--version").strip() == f"hashdx {hd.__version__}"
 
@@ -125,3 +128,29 @@ def test_alleles_and_genotypes_that_do_not_converge(tmp_path):
     assert "Verdict: poor" in hashdx("run counts.csv --genotypes clusters.csv -o out --force")
     kept = (tmp_path / "out/barcodes_without_doublets.tsv").read_text().split()
     assert kept == list(calls().query("demux != 'Doublet'").index)
+
+
+def test_a_stained_hashtag_that_the_sheet_forgot_is_an_error(pool, tmp_path):
+    files.lines(tmp_path / "sheet.csv", ["hashtag,sample", "HTO_1,a", "HTO_2,b", "HTO_3,c"])
+    assert "sheet lacks 'HTO_4'" in hashdx("run counts.csv --samples sheet.csv -o out", 1)
+    hashdx("run counts.csv --samples sheet.csv --hashtags HTO_1,HTO_2,HTO_3 -o out --no-report")
+    assert set(calls()["sample"]) == {"a", "b", "c", "Doublet", "Negative"}
+
+
+def test_a_sheet_may_use_full_names_and_names_a_failed_sample(tmp_path):
+    files.cite_seq_count(tmp_path / "run", plant(signal=[200, 200, 200, 0]).to_df())
+    rows = [f"HTO_{i + 1}-{bases},mouse{i + 1}" for i, bases in enumerate(files.SEQUENCES)]
+    files.lines(tmp_path / "sheet.csv", ["hashtag,sample", *rows])
+    output = hashdx("run run --samples sheet.csv -o out")
+    assert re.search(r"HTO_4 +mouse4 +0 .*failed", output)
+
+
+def test_a_saved_object_with_lanes_that_repeat_barcodes_and_old_calls():
+    both = ad.concat({"a": plant(300), "b": plant(300)}, label="well")
+    hd.tl.bff_raw(both, batch_key="well")
+    both.write_h5ad("both.h5ad")
+    hashdx("run both.h5ad --batch-key well -o out --no-report")
+    assert calls()["demux"].to_dict() == dict(
+        zip(both.obs["well"].astype(str) + "_" + both.obs_names, both.obs["truth"], strict=True)
+    )
+    assert calls().filter(like="bff_raw").empty

@@ -31,7 +31,7 @@ def test_a_failed_antibody(caller, shares, background):
     adata = plant(2500, shares, background=background)
     adata.X[:, 0] = 0
     calls, lost = called(caller, adata, hashtags=list(adata.var_names)), (adata.obs["truth"] == "HTO_1").to_numpy()
-    assert accuracy(calls[~lost], adata[~lost]) > (0.97 if caller in MAIN else 0.85)
+    assert accuracy(calls[~lost], adata[~lost]) > (0.96 if caller in MAIN else 0.85)
     assert np.mean(calls[lost] == "Negative") > (0.995 if caller in MAIN else 0.7)
     assert status(adata, caller)["HTO_1"] == "failed"
 

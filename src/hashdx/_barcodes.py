@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ._errors import InputError, listing, warn
+from ._limits import MIN_CELLS
 from ._types import Floats, Ints
 
 MIN_OVERLAP = 0.5
@@ -62,7 +63,7 @@ def match(
     smaller = min(len(barcodes), len(reference))
     exact = Match(barcodes.get_indexer(reference))
     unfiltered = totals is not None and len(barcodes) > 2 * len(reference)
-    if translation is None and exact.n_matched > 0.9 * smaller and not unfiltered:
+    if translation is None and exact.n_matched > 0.99 * smaller and not unfiltered:
         return exact
 
     ours, theirs = split(barcodes), split(reference)
@@ -70,18 +71,32 @@ def match(
         _match_lanes(ours, theirs.assign(bases=translate(theirs["bases"])), name, what, min_overlap)
         for name, translate in _translations(translation)
     ]
-    # Lanes may be too many and too small to pair up, and yet the names be the same.
-    candidates += [exact] if exact.n_matched >= min_overlap * smaller else []
     best = _best(candidates, totals)
-    if not best.n_matched:
+    # Lanes may be too many and too small to pair up, and yet the names be the same.
+    if not best.n_matched and exact.n_matched >= min_overlap * smaller:
+        return exact
+    # One side may hold more lanes than the other. A lane left over on both is one that should have matched.
+    left_over = (
+        _unpaired(ours, best.positions[best.positions >= 0]),
+        _unpaired(theirs, np.flatnonzero(best.positions >= 0)),
+    )
+    if not best.n_matched or all(map(len, left_over)):
+        rows, cells = left_over if best.n_matched else (slice(None), slice(None))
+        advice = " With 10x 3' v4, give Cell Ranger's barcode translation table as translation= (--translation)."
         raise InputError(
-            f"Too few barcodes of {what} ({listing(barcodes[:3])}) match the cells ({listing(reference[:3])}): "
-            f"under {min_overlap:.0%}, whatever the prefix or suffix. Check that both are from the same lane. "
-            "With 10x 3' v4, give Cell Ranger's barcode translation table as translation=."
+            f"Too few barcodes of {what} ({listing(barcodes[rows][:3])}) match the cells "
+            f"({listing(reference[cells][:3])}): under {min_overlap:.0%}, whatever the prefix or suffix. Check that "
+            "both are from the same lane." + advice * (totals is not None)
         )
     if best.translation == _V3:
         warn(f"The barcodes of {what} match the cells only after {_V3}, which was applied.")
     return best
+
+
+def _unpaired(side: pd.DataFrame, matched: Ints) -> Ints:
+    """Find the rows of lanes, large enough to be fitted, in which nothing matched."""
+    sizes = side["lane"].value_counts().drop(side["lane"].iloc[matched].unique())
+    return np.flatnonzero(side["lane"].isin(sizes.index[sizes >= MIN_CELLS]))
 
 
 def _best(candidates: list[Match], totals: Floats | None) -> Match:
@@ -102,6 +117,8 @@ def _translations(table: Mapping[str, str] | None) -> Iterator[tuple[str, Callab
     if table is None:
         yield _V3, lambda bases: bases.str[:7] + bases.str[7:9].str.translate(_COMPLEMENT) + bases.str[9:]
     else:
+        if next(iter(table), "").endswith("-1"):
+            table = {before.removesuffix("-1"): after.removesuffix("-1") for before, after in table.items()}
         # Tables differ in which column is which.
         for direction in (table, {after: before for before, after in table.items()}):
             yield "table", lambda bases, direction=direction: bases.map(direction.get)  # type: ignore[misc]
@@ -116,8 +133,8 @@ def _match_lanes(ours: pd.DataFrame, theirs: pd.DataFrame, translation: str, wha
         pairs["lane_ref"].map(theirs["lane"].value_counts()).to_numpy(np.int64),
     )
     # A handful of cells can share their bases by chance, unless they are all there is.
-    least = min(5, len(ours), len(theirs))
-    pairs = pairs[(pairs["shared"] >= min_overlap * sizes) & (pairs["shared"] >= least)]
+    enough = (pairs["shared"] >= min(5, len(ours), len(theirs))) | (pairs["lane"] == pairs["lane_ref"])
+    pairs = pairs[(pairs["shared"] >= min_overlap * sizes) & enough]
     contested = pairs["lane"].duplicated(keep=False) | pairs["lane_ref"].duplicated(keep=False)
     if contested.any():
         alike = pairs["lane"] == pairs["lane_ref"]

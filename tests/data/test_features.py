@@ -57,3 +57,13 @@ def test_other_tools_words_for_doublets_and_negatives():
         "Negative",
     ]
     assert Labels.parse(pd.Series([0, 1, None])).names == ("0", "1")
+
+
+def test_a_few_unnamed_features_beside_hashtags_are_not_guessed_away():
+    with pytest.raises(hd.InputError, match="unclear whether 'HT04'"):
+        found(["HTO1", "HTO2", "HTO3", "HT04"], feature_types="Antibody Capture")
+
+
+def test_metadata_and_markers_in_a_plain_table_are_no_hashtags():
+    assert found(["nCount_HTO", "A", "B", "seurat_clusters"]) == ["A", "B"]
+    assert found(["HTO1", "HTO2", "CD4", "LOX1"]) == ["HTO1", "HTO2"]

@@ -71,3 +71,9 @@ def test_lanes_on_both_sides_are_paired(hto):
     ours = renamed(hto, [f"{name}-{1 + i // 250}" for i, name in enumerate(hto.obs_names)])
     cells = [f"{'ba'[i // 250]}_{name}-1" for i, name in enumerate(hto.obs_names)]
     np.testing.assert_array_equal(hd.pp.match_barcodes(ours, cells[::-1]).X, hto.X[::-1])
+
+
+def test_one_lane_that_does_not_match_is_an_error(hto):
+    ours = [f"{'AB'[i // 300]}_{name}" for i, name in enumerate(hto.obs_names)]
+    with pytest.raises(hd.InputError, match=r"Too few.*'B_.*'B_"):
+        hd.pp.match_barcodes(renamed(hto, ours), [*ours[:300], *(f"B_{name}" for name in barcodes(200, 1))])

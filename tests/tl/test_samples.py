@@ -54,3 +54,12 @@ def test_a_corrected_sheet_replaces_the_first(called):
     hd.tl.assign_samples(called, SHEET)
     hd.tl.assign_samples(called, SHEET | {"HTO_4": "d"})
     assert set(called.obs.query("demux == 'HTO_4'")["sample"]) == {"d"}
+
+
+def test_a_new_sheet_leaves_nothing_of_the_old_and_stays_saveable(called, tmp_path):
+    sheet = pd.DataFrame({"hashtag": list(SHEET), "sample": list("wxyz")})
+    hd.tl.assign_samples(called, sheet.assign(sex="f"))
+    hd.tl.assign_samples(called, sheet.assign(day=pd.Timestamp("2026-05-01"), dose=[1, 2, "none", 3]))
+    called.write_h5ad(tmp_path / "pool.h5ad")
+    assert {"sex", "day", "dose"} & set(called.obs) == {"day", "dose"}
+    assert set(hd.get.summary(called, "sample")["verdict"]) == {"good"}

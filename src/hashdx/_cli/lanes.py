@@ -1,16 +1,23 @@
 """A job's files, read into one object."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import anndata as ad
+import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
+from .._data.containers import Batches
+from .._data.features import Features
+from .._data.write import drop_columns
 from .._errors import InputError, listing
 from .._files import reading
-from .._names import AMBIENT
+from .._names import AMBIENT, OBS_SUFFIXES, slot
+from .._stats.background import Lane
+from .._stats.screen import clear_cells
 from ..io import read_hashtags
 from ..io._sheet import Sheet
 from ..io._tables import read_named_table, simplify
@@ -42,17 +49,14 @@ def read_inputs(job: Job) -> Inputs:
             raise InputError(
                 f"{job.samples}: The sheet has the lanes {listing(sheet.lanes)}. Give --lanes or --batch-key."
             )
-        adata, listed = _read_lane(job, job.counts, job.cells, sheet.hashtags() if sheet else None)
-        if sheet and job.batch_key and sheet.lanes and not job.hashtags:
-            present = set(map(str, adata.obs.get(job.batch_key, ())))
-            listed = {lane: sheet.hashtags(lane) for lane in sheet.lanes if lane in present}
-        return Inputs(adata, job.batch_key, listed, sheet, job.genotypes, job.alleles)
+        return _read_one_file(job, sheet)
 
     table, parts, hashtags = _read_table(job.lanes), {}, {}
     for lane, row in tqdm(table.iterrows(), "reading", len(table), unit="lane", delay=1, disable=None, leave=False):
-        parts[lane], hashtags[lane] = _read_lane(
-            job, row["counts"], row.get("cells"), sheet.hashtags(lane) if sheet else None
-        )
+        on_sheet = sheet.hashtags(lane) if sheet else None
+        counts = _read_counts(job, row["counts"], row.get("cells"), on_sheet)
+        hashtags[lane] = _listed(job, counts, on_sheet, f" in lane {lane!r}")
+        parts[lane] = counts[:, hashtags[lane]].copy() if hashtags[lane] else counts
     # Dense counts are padded with NaN, which marks a hashtag as absent from a lane.
     adata = ad.concat(parts, join="outer", label=LANE)
     names = list(dict.fromkeys(name for part in parts.values() for name in part.var_names))
@@ -71,11 +75,54 @@ def read_inputs(job: Job) -> Inputs:
     )
 
 
-def _read_lane(job: Job, counts: Any, cells: Path | None, on_sheet: list[str] | None) -> tuple[ad.AnnData, Any]:
-    """Read one lane, and give the names of the hashtags that the user says are in it."""
-    wanted = job.hashtags or on_sheet
-    adata = read_hashtags(counts, hashtags=wanted, cells=cells, translation=job.translation, layer=job.layer)
-    return adata, adata.var_names.tolist() if wanted else None
+def _read_one_file(job: Job, sheet: Sheet | None) -> Inputs:
+    on_sheet = sheet.hashtags() if sheet else None
+    adata = _read_counts(job, job.source, job.cells, on_sheet)
+    listed: Any = _listed(job, adata, on_sheet, "")
+    pooled = adata[:, listed].copy() if listed else adata
+    if job.batch_key:
+        batches = Batches.of(adata, job.batch_key, adata.obs_names)
+        if sheet and sheet.lanes:
+            lanes = batches.rows().items()
+            listed = {
+                lane: _listed(job, adata[rows], sheet.hashtags(lane), f" in lane {lane!r}") for lane, rows in lanes
+            }
+        if adata.obs_names.has_duplicates:
+            pooled.obs_names = adata.obs[job.batch_key].astype(str) + "_" + adata.obs_names
+    return Inputs(pooled, job.batch_key, listed, sheet, job.genotypes, job.alleles)
+
+
+def _read_counts(job: Job, counts: Path, cells: Path | None, on_sheet: list[str] | None) -> ad.AnnData:
+    """Read a file's hashtags: all that can be found, so that one that the sheet forgot is noticed."""
+    read = partial(read_hashtags, counts, cells=cells, translation=job.translation, layer=job.layer)
+    try:
+        adata = read(hashtags=job.hashtags)
+        Features.of(adata.var).locate(() if job.hashtags else on_sheet or ())
+    except InputError:
+        if job.hashtags or not on_sheet:
+            raise
+        # The sheet may name hashtags that nothing else marks as such.
+        adata = read(hashtags=on_sheet)
+    # A saved object's earlier calls must not pass for this run's.
+    earlier = [key for key in adata.obs if {slot(key, "class"), slot(key, "reason")} <= set(adata.obs)]
+    drop_columns(adata, {name for key in earlier for name in (key, *(slot(key, suffix) for suffix in OBS_SUFFIXES))})
+    return adata
+
+
+def _listed(job: Job, adata: ad.AnnData, on_sheet: list[str] | None, where: str) -> list[str] | None:
+    """Give the hashtags that the user says are in a lane, after checking that no stained one is left out."""
+    if job.hashtags or on_sheet is None:
+        return adata.var_names.tolist() if job.hashtags else None
+    listed = np.isin(np.arange(adata.n_vars), Features.of(adata.var).locate(on_sheet))
+    if not listed.all():
+        cells = clear_cells(Lane(np.nan_to_num(adata.X)), fold=4, margin=2)
+        if (forgotten := ~listed & (cells >= max(10, adata.n_obs / 200))).any():
+            raise InputError(
+                f"{job.samples}: The sample sheet lacks {listing(adata.var_names[forgotten])}{where}, with which "
+                f"{cells[forgotten].sum():,.0f} cells are clearly stained. Add the rows, or leave those cells out "
+                "by naming the other hashtags with --hashtags."
+            )
+    return adata.var_names[listed].tolist()
 
 
 def _read_table(file: Path) -> pd.DataFrame:

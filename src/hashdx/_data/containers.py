@@ -59,32 +59,36 @@ def positions_in(source: pd.Index, target: pd.Index) -> Ints | None:
 
 
 def find_column(data: Data, name: str, cells: pd.Index, first: AnnData | None = None) -> pd.Series | None:
-    """Look a column up in `first`, in `data.obs`, then in the one modality that has it, and line it up with `cells`."""
+    """Look a column up in `first`, in `data.obs`, then in the modalities, and line it up with `cells`."""
     parts = modalities(data)
     prefix, _, rest = name.partition(":")
     holders = [(place, name) for place in (first, data) if place is not None and name in place.obs.columns]
     holders += [(parts[prefix], rest)] if prefix in parts and rest in parts[prefix].obs.columns else []
     others = {label: part for label, part in parts.items() if name in part.obs.columns and part is not first}
-    if not holders and len(others) > 1:
-        raise InputError(
-            f"The modalities {listing(others)} each have a column {name!r}. Name one, as '{min(others)}:{name}'."
-        )
-    holders += [(part, name) for part in others.values()] if len(others) == 1 else []
     column = None
-    for holder, label in holders:
-        values = (
-            in_memory(holder.obs[[label]])[label] if not isinstance(holder.obs, pd.DataFrame) else holder.obs[label]
-        )
-        if (positions := positions_in(holder.obs_names, cells)) is not None:
-            values = pd.Series(pd.Categorical(values).take(positions, allow_fill=True), cells, name=name)
-        if column is None:
-            column, lacking = values, positions is not None and (positions < 0).any()
-        else:
-            column = column.astype(object).where(column.notna(), values.astype(object))
-        # Cells that the first holder lacks may still be labelled by a later one.
-        if not lacking:
+    for holder, label in [*holders, *((part, name) for part in others.values())]:
+        values, complete = _lined_up(holder, label, cells)
+        if column is not None:
+            known, given = column.astype(object), values.astype(object)
+            if not holders and ((known != given) & known.notna() & given.notna()).any():
+                raise InputError(
+                    f"The modalities {listing(others)} differ in their column {name!r}. Name one, as "
+                    f"'{min(others)}:{name}'."
+                )
+            values = known.where(known.notna(), given)
+        column = values
+        # Cells that one holder lacks may still be labelled by a later one.
+        if complete and holders:
             break
     return column
+
+
+def _lined_up(holder: Data, name: str, cells: pd.Index) -> tuple[pd.Series, bool]:
+    """Give a column in the order of `cells`, and whether its holder has them all."""
+    values = holder.obs[name] if isinstance(holder.obs, pd.DataFrame) else in_memory(holder.obs[[name]])[name]
+    if (positions := positions_in(holder.obs_names, cells)) is None:
+        return values, True
+    return pd.Series(pd.Categorical(values).take(positions, allow_fill=True), cells, name=name), bool((positions >= 0).all())
 
 
 def obs_column(data: Data, name: str, cells: pd.Index, first: AnnData | None = None) -> pd.Series:

@@ -8,7 +8,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._barcodes import Match
-from .._errors import InputError
+from .._errors import InputError, warn
 from .._names import HAS_HASHTAGS, IS_HASHTAG, READS
 from .._types import Data
 from .containers import in_memory, modalities
@@ -45,6 +45,11 @@ class HashtagTable:
     def matched(self, match: Match, cells: pd.Index) -> AnnData:
         """Put the rows in the order of `cells`. A cell that has no row gets no counts, and is marked."""
         found = match.positions >= 0
+        if match.n_matched < len(cells) / 2:
+            warn(
+                f"Only {match.n_matched:,} of the {len(cells):,} cells have a row of hashtag counts. The others get "
+                "zeros."
+            )
         obs = self.obs.reset_index(drop=True).reindex(match.positions).set_axis(cells)
         obs[HAS_HASHTAGS] = found
         for name, kind in self.obs.dtypes.items():

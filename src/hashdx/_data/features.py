@@ -20,13 +20,19 @@ _GENES = ("gene expression", "peaks")
 _MAX_UNTYPED = 400
 
 HASHTAG_NAME = re.compile(
-    r"hash(?:tag|ing|[\W_]?\d|$)|sample[\W_]?tag|multi[\W_]?seq|(?<![a-z])(?:hto|cmo|lmo)(?![a-z]{2})"
-    r"|^(?:bar|ms)[\W_]?\d+$|^[abc]0(?:25[1-9]|26[0-5]|30[1-9]|31[0-5])$",  # TotalSeq's hashtag numbers
+    r"hash(?:tag|ing|[\W_]?\d|[\W_]?[a-z]$|$)|sample[\W_]?tag|multi[\W_]?seq|(?<![a-z])(?:hto|cmo|lmo)(?![a-z]{2})"
+    r"|^(?:bar|ms)[\W_]?\d+$|(?<![a-z])[abc]0(?:25[1-9]|26[0-5]|30[1-9]|31[0-5])(?!\d)",  # TotalSeq's hashtag numbers
     re.IGNORECASE,
 )
 _MARKER_NAME = re.compile(
-    r"(?<![a-z])(?:cd\d|ig[gamde](?![a-z])|hla|adt|isotype|totalseq|antibody|ab[\W_]?\d|prot(?:ein)?[\W_]?\d)"
+    r"(?<![a-z])(?:cd\d|pd[\W_]?l?1|tcr|c[cx]{1,2}r\d|ig[gamde](?![a-z])|hla|adt|isotype|totalseq|antibody|ab[\W_]?\d|prot(?:ein)?[\W_]?\d)"
     r"|^(?:ens[a-z]*g\d|gene[\W_]?\d)",
+    re.IGNORECASE,
+)
+
+# Columns that a table exported from Seurat or scanpy has beside its counts.
+_METADATA_NAME = re.compile(
+    r"n(?:count|feature)_.*|(?:n|total|pct|percent)[._].*|(?:seurat_)?clusters?|leiden|louvain|lane|batch|orig\.ident",
     re.IGNORECASE,
 )
 
@@ -121,6 +127,7 @@ class Features:
             if sure is not None and sure.any():
                 return np.flatnonzero(sure)
         candidates = np.flatnonzero(~self.is_gene & ~self.is_qc)
+        candidates = candidates[[not _METADATA_NAME.fullmatch(name) for name in self.names[candidates].tolist()]]
         if len(self.names) and self.is_gene.all():
             raise NoHashtagsError(
                 f"No hashtags among these {len(self.names):,} features, which are all 'Gene Expression'. scanpy's 10x "
@@ -132,8 +139,15 @@ class Features:
         # A table with no feature types is taken to be all hashtags, unless the other names say otherwise.
         plain = (self.types is None or dedicated) and len(candidates) > 0
         outnumbered = len(others) > (max(4 * len(hinted), 24) if len(hinted) > 1 else _MAX_UNTYPED)
-        if plain and not outnumbered and 2 * len(self.matching(_MARKER_NAME, others)) <= len(others):
+        n_markers = len(self.matching(_MARKER_NAME, others))
+        if plain and not outnumbered and 2 * n_markers < max(len(others), 1):
             return candidates
+        if not n_markers and 0 < len(others) <= len(hinted):
+            raise NoHashtagsError(
+                f"{listing(self.names[hinted])} are named like hashtags, but it is unclear whether "
+                f"{listing(self.names[others])} are too. Name all of them with hashtags= (--hashtags on the command "
+                "line)."
+            )
         if len(hinted):
             return hinted
         raise NoHashtagsError(

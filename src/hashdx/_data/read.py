@@ -1,6 +1,6 @@
 """Results out of slots. Whatever `obs` alone can tell must work without `uns`, which concatenation drops."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -59,8 +59,13 @@ class Stored:
 
     @classmethod
     def of(cls, data: Data, key: str | None, prefer: str = RECOMMENDED) -> "Stored":
-        """Take the result `key`. By default that is `prefer`, or else the first caller's."""
-        keys = caller_keys(data)
+        """Take the result `key`. By default that is `prefer`, or else the first caller's.
+
+        A column of samples stands for the calls that it was made from.
+        """
+        keys, sheet = caller_keys(data), data.uns.get(SAMPLE_SHEET, {})
+        if key is not None and key == sheet.get("samples"):
+            return cls(data, sheet["calls"])
         return cls(data, key or (prefer if prefer in keys or not keys else keys[0]))
 
     @classmethod
@@ -140,10 +145,10 @@ class Stored:
         return next((part for part in modalities(self.data).values() if is_record(part.uns.get(self.key))), self.data)
 
     @property
-    def sample_names(self) -> pd.Series | None:
-        """The samples that a sheet gave to these calls."""
+    def sheet(self) -> pd.DataFrame | None:
+        """The `sample` of each `hashtag`, perhaps by `batch`, if a sheet was applied to these calls."""
         sheet = self.data.uns.get(SAMPLE_SHEET, {})
-        return find_column(self.data, sheet["samples"], self.cells) if sheet.get("calls") == self.key else None
+        return sheet["table"].astype(str) if sheet.get("calls") == self.key else None
 
     @property
     def failed(self) -> list[str]:
@@ -160,15 +165,14 @@ class Stored:
             | CLASS_COLORS
         )
 
-    @property
-    def feature_ids(self) -> dict[str, str]:
-        """Cell Ranger's id of each hashtag, where it is known."""
+    def feature_ids(self, columns: Sequence[str]) -> dict[str, str]:
+        """Give each hashtag's id from the first of these `var` columns, where it has one."""
         ids: dict[str, str] = {}
         for place in modalities(self.data).values() or (self.data,):
             var = in_memory(place.var)
-            if "gene_ids" in var:
+            for column in var.columns.intersection(columns)[:1]:
                 # Features that are not genes come last in Cell Ranger's files, so they win a shared name.
-                ids |= var.loc[var.index.isin(self.labels.names), "gene_ids"].astype(str).to_dict()
+                ids |= var.loc[var.index.isin(self.labels.names), column].astype(str).to_dict()
         return ids
 
     def column(self, suffix: str) -> pd.Series | None:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from os import PathLike, fspath
 from typing import Any
@@ -100,10 +100,19 @@ def _take(values: Any, positions: Ints | None, fill: float) -> Any:
 
 def _remove_stale(place: Data, key: str, keep: Mapping[str, Any]) -> None:
     """Drop what another method left under this key, which would pass for part of the new result."""
-    stale = [name for suffix in OBS_SUFFIXES if (name := slot(key, suffix)) in place.obs.columns and name not in keep]
-    if stale:
-        place.obs = place.obs[[name for name in place.obs.columns if name not in stale]]
+    _drop(place, {slot(key, suffix) for suffix in OBS_SUFFIXES} - keep.keys())
     place.obsm.pop(slot(key, "posterior"), None)
+
+
+def drop_columns(data: Data, names: Set[str]) -> None:
+    """Remove `obs` columns from an object and all its modalities."""
+    for place in (data, *modalities(data).values()):
+        _drop(place, names)
+
+
+def _drop(place: Data, names: Set[str]) -> None:
+    if not names.isdisjoint(place.obs.columns):
+        place.obs = place.obs[[name for name in place.obs.columns if name not in names]]
 
 
 def write_columns(data: Data, columns: pd.DataFrame, colors: Mapping[str, Sequence[str]] | None = None) -> None:

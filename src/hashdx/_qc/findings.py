@@ -150,6 +150,8 @@ def _calls(lane: pd.Series, stored: Stored) -> Iterator[Finding]:
             "Check for a failed or unlisted hashtag, and for empty droplets. Genotypes can recover unstained cells."
         )
         message = f"{negative:.0%} of the cells have no sample."
+        if 2 * lane["n_no_counts"] > lane["n_negatives"]:
+            advice = "Most have no hashtag counts at all. Check that the cells and the counts are of the same lane."
         yield Finding("many_negatives", PROBLEM if negative > 0.3 else WARNING, message, advice + other_caller)
     if (errors := lane["expected_errors"] / max(lane["n_singlets"], 1)) > 0.05:
         message = f"About {errors:.0%} of the singlets are expected to be doublets or of another sample."
@@ -178,7 +180,7 @@ def _hybrid(stored: Stored) -> Iterator[Finding]:
         if record["method"] == "hybrid" and stored.key in (key, record["params"]["calls"])
     )
     for record in related:
-        for fit in record["fit"].itertuples():
+        for fit in record["fit"].query("has_genotypes").itertuples():
             unmatched = record["matches"].query("batch == @fit.batch and status == 'unmatched' and n_cells >= 20")[
                 "cluster"
             ]

@@ -14,10 +14,8 @@ def sample_table(stored: Stored) -> pd.DataFrame:
     batches, labels = stored.batches, stored.labels
     shape = len(batches.names), len(labels.names)
     table = pd.MultiIndex.from_product([batches.names, labels.names], names=["batch", "hashtag"]).to_frame(index=False)
-    if (sample := stored.sample_names) is not None:
-        cells = pd.DataFrame({"lane": batches.codes, "tag": labels.codes, "sample": sample.to_numpy(object)})
-        firsts = cells.drop_duplicates(["lane", "tag"]).set_index(["lane", "tag"])["sample"]
-        table["sample"] = firsts.reindex(list(np.ndindex(shape))).to_numpy()
+    if (sheet := stored.sheet) is not None and ("batch" not in sheet or stored.batch_key):
+        table = table.merge(sheet, how="left")
     table["n_cells"] = crosstab(batches.codes, labels.codes, shape).ravel()
     table["share"] = table["n_cells"] / table.groupby("batch")["n_cells"].transform("sum")
     table["expected_errors"] = np.nan

@@ -1,6 +1,7 @@
 """Other evidence on the same cells, such as genotypes, lined up lane by lane."""
 
 from collections.abc import Callable, Mapping
+from os import PathLike
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -19,10 +20,15 @@ def evidence_by_lane(
     rows = batches.rows()
     if not isinstance(given, Mapping):
         table, barcodes = load(given)
-        positions = match(barcodes, cells, what=what).positions
+        positions = match(barcodes, cells, what=_named(what, given)).positions
         return {lane: (table, positions[own]) for lane, own in rows.items() if (positions[own] >= 0).any()}
-    loaded = {lane: load(own) for lane, own in batches.spread(option, given, by_lane=True).items() if own is not None}
+    owns = batches.spread(option, given, by_lane=True)
+    loaded = {lane: load(own) for lane, own in owns.items() if own is not None}
     return {
-        lane: (table, match(barcodes, cells[rows[lane]], what=f"{what} of lane {lane!r}").positions)
+        lane: (table, match(barcodes, cells[rows[lane]], what=_named(f"{what} of lane {lane!r}", owns[lane])).positions)
         for lane, (table, barcodes) in loaded.items()
     }
+
+
+def _named(what: str, given: Any) -> str:
+    return f"{what} in {given}" if isinstance(given, str | PathLike) else what

@@ -17,10 +17,10 @@ def find_used(lane: Lane, listed: Mask) -> Mask:
 
     A hashtag that the user `listed` is in the pool by their word, so any sign of a cell keeps it.
     """
-    clear = _clear_cells(lane, fold=4, margin=2)
+    clear = clear_cells(lane, fold=4, margin=2)
     if clear.sum() < lane.n_cells / 50:
         # So few could be the tail of a lane in which nothing is stained.
-        clear = _clear_cells(lane, fold=10, margin=4)
+        clear = clear_cells(lane, fold=10, margin=4)
     # Strays grow with the size of the pool, so the evidence must too. They pass more easily in a pool of one sample.
     used = clear > lane.n_cells // (_CELLS_PER_STRAY // 20 if lane.holds_most.any() else _CELLS_PER_STRAY)
     if not used.all():
@@ -29,11 +29,11 @@ def find_used(lane: Lane, listed: Mask) -> Mask:
         used |= exclusion > 4
         if clear.sum() > lane.n_cells / 20 or _z_score(tables.sum(axis=2), odds_ratio=1).max() > 4:
             used |= _leads_like_the_rest(lane)
-        used |= listed & ((exclusion > 3) | (_clear_cells(lane, fold=3, margin=1.5) > 0))
+        used |= listed & ((exclusion > 3) | (clear_cells(lane, fold=3, margin=1.5) > 0))
     return used | _carried_by_most(lane, used)
 
 
-def _clear_cells(lane: Lane, *, fold: float, margin: float) -> Floats:
+def clear_cells(lane: Lane, *, fold: float, margin: float) -> Floats:
     """Count the cells that a hashtag leads beyond doubt. This finds rare samples."""
     top = lane.leaders
     ahead = (top.highest > np.log(fold)) & (top.margin > np.log(margin))

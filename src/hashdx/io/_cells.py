@@ -10,7 +10,7 @@ import pandas as pd
 from .._barcodes import BASES
 from .._errors import InputError
 from .._files import reading
-from ._locate import locate_matrix, read_raw
+from ._locate import locate_cell_table, locate_matrix, read_raw
 from ._stored import is_stored, open_stored
 from ._tables import BARCODE_COLUMNS, Rows, read_table, simplify
 
@@ -34,17 +34,26 @@ def _read_cell_file(path: Path) -> pd.Index:
         with open_stored(path) as data:
             return data.obs_names
     if path.is_dir() or path.name.lower().endswith((".h5", ".mtx", ".mtx.gz")):
-        return read_raw(locate_matrix(path, unfiltered=False)).barcodes
+        matrix = locate_matrix(path, unfiltered=False)
+        listed = locate_cell_table(path, matrix)
+        return read_raw(matrix).barcodes if listed is None else read_cells(listed)
     table = read_table(path, _find_header)
     named = [i for i, name in enumerate(table.header) if simplify(name) in BARCODE_COLUMNS]
     with_bases = [i for i in table.body if BASES.search(str(table.body[i].iloc[0]))]
+    if any(map(BASES.search, table.header[1:])):
+        return read_raw(path).barcodes
+    cells = table.body[[*named, *with_bases, 0][0]]
+    # Cell Ranger's metrics list every barcode, and flag the cells.
+    for flag in (i for i, name in enumerate(table.header) if simplify(name) in ("is_cell", "is_cell_barcode")):
+        cells = cells[table.body[flag].str.casefold().isin(["1", "true"])]
     # 10x's filtered_barcodes.csv lists a cell once per genome.
-    return pd.Index(table.body[[*named, *with_bases, 0][0]].dropna().unique().tolist())
+    return pd.Index(cells.dropna().unique().tolist())
 
 
 def _find_header(rows: Rows) -> int:
     named = [i for i, row in enumerate(rows) if any(simplify(field) in BARCODE_COLUMNS for field in row)]
-    with_bases = [i - 1 for i, row in enumerate(rows) if any(map(BASES.search, row))]
+    # A row of many barcodes heads a table of counts.
+    with_bases = [i - (n <= 2) for i, row in enumerate(rows) if (n := sum(map(bool, map(BASES.search, row[:5]))))]
     return [*named, *with_bases, -1][0]
 
 

@@ -14,6 +14,7 @@ from ._tables import BARCODE_COLUMNS, Rows, Table, read_table, simplify
 
 _NUMBER = re.compile(r"[-+]?\d[\d.,\s']*(e[-+]?\d+)?", re.IGNORECASE)
 _GROUPED = r"\d{1,3}(?:[,\s']\d{3})+"
+_MISSING = ("na", "nan", "n/a", "-")
 _SUMS = ("total", "totals", "sum", "grand_total")
 
 
@@ -28,7 +29,8 @@ def read_count_table(path: Path) -> RawMatrix:
         raise InputError(
             f"Row {body[label].isna().argmax() + 1} below the header has counts but no name. Name or remove it."
         )
-    others = {label, *_text_columns(body), *(i for i in range(label) if _counts_rows(body[i]))}
+    remarks = [i for i in _text_columns(body) if i != label and pd.to_numeric(body[i], errors="coerce").isna().all()]
+    others = {label, *remarks, *(i for i in range(label) if _counts_rows(body[i]))}
     columns = [i for i, name in enumerate(table.header) if i not in others and simplify(name) not in _SUMS]
     body = body[~body[label].astype(str).str.casefold().str.rstrip(":").isin(_SUMS)]
     down, across = pd.Index(body[label].astype(str).tolist()), pd.Index([table.header[i] for i in columns])
@@ -66,7 +68,9 @@ def _find_header(rows: Rows) -> int:
 def _label_column(table: Table) -> int:
     """Find the row names: the column headed as barcodes, else the first of text, else the first of all."""
     headed = [i for i, name in enumerate(table.header) if simplify(name) in BARCODE_COLUMNS]
-    text = sorted(_text_columns(table.body), key=lambda i: bool(table.header[i]))
+    text = sorted(
+        _text_columns(table.body), key=lambda i: (not BASES.search(str(table.body[i].iloc[0])), bool(table.header[i]))
+    )
     first, heading = table.body[0].head(1000), table.header[0]
     if not headed and not text and heading and (first.duplicated().any() or BASES.search(heading)):
         raise InputError(f"The first column, {heading!r}, holds counts. Add a first column of barcodes or hashtags.")
@@ -76,7 +80,12 @@ def _label_column(table: Table) -> int:
 def _text_columns(body: pd.DataFrame) -> list[int]:
     """Find the columns without a number at the top, such as names and remarks."""
     top = body.select_dtypes(exclude="number").head(20)
-    return [i for i in top if (values := top[i].dropna().tolist()) and not any(map(_NUMBER.fullmatch, values))]
+    return [
+        i
+        for i in top
+        if (values := [text for text in top[i].dropna() if text.casefold() not in _MISSING])
+        and not any(map(_NUMBER.fullmatch, values))
+    ]
 
 
 def _counts_rows(column: pd.Series) -> bool:
@@ -84,9 +93,12 @@ def _counts_rows(column: pd.Series) -> bool:
 
 
 def _without_footer(body: pd.DataFrame, label: int) -> pd.DataFrame:
-    """Drop notes below the table. A barcode without counts is no note, but a truncated row."""
-    end = len(body)
-    while end > 1 and body.iloc[end - 1].count() == 1 and not re.search("[ACGT]{4}", str(body[label].iloc[end - 1])):
+    """Drop notes below the table. A name like those above it, without counts, is no note but a truncated row."""
+    end, start = len(body), str(body[label].iloc[0])[:3]
+    while end > 1 and body.iloc[end - 1].count() == 1:
+        text = str(body[label].iloc[end - 1])
+        if text.startswith(start) or re.fullmatch(r"[\w.-]+", text):
+            break
         end -= 1
     return body.iloc[:end]
 

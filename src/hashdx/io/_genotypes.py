@@ -36,13 +36,13 @@ def _demuxalot(table: pd.DataFrame) -> pd.Series:
 
 # Each tool's telltale columns, spelled as by `simplify`, and how to get the calls from them.
 _TOOLS: dict[str, tuple[tuple[str, ...], Callable[[pd.DataFrame], pd.Series]]] = {
+    "table": (("genotype",), lambda t: t["genotype"]),
     "souporcell": (("status", "assignment"), lambda t: _by_kind(t["status"], t["assignment"])),
     "vireo": (("donor_id",), lambda t: t["donor_id"]),
     "demuxlet": (("best", "sng_1st"), lambda t: _by_kind(t["best"].str[:3], t["sng_1st"])),
     "popscle": (("droplet_type", "sng_best_guess"), lambda t: _by_kind(t["droplet_type"], t["sng_best_guess"])),
     "scSplit": (("cluster",), lambda t: _by_kind(t["cluster"].str[:3], t["cluster"].str[4:])),
     "demuxalot": (("0",), _demuxalot),
-    "table": (("genotype",), lambda t: t["genotype"]),
 }
 _KNOWN_COLUMNS = {*BARCODE_COLUMNS, *(column for columns, _ in _TOOLS.values() for column in columns)} - {"0"}
 

@@ -78,6 +78,8 @@ def read_hashtags(
             matrix = locate_matrix(given, unfiltered=cells is not None)
             cells = locate_cell_table(given, matrix) if cells is None else cells
             table = _read_matrix(matrix, hashtags)
+        if cells is None and translation is not None:
+            raise InputError("A translation is applied only in matching cells. Also give cells= (--cells).")
         if cells is None:
             return _dense(table, slice(None)).to_anndata()
 

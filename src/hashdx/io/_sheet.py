@@ -15,7 +15,7 @@ from ._tables import read_named_table, simplify
 _SPELLINGS = {
     "hashtag": ("hashtag", "hashtags", "hashtag_id", "hashtag_ids", "hto", "cmo_id", "cmo_ids", "tag"),
     "sample": ("sample", "samples", "sample_id", "sample_name"),
-    "lane": ("lane", "lanes", "batch"),
+    "lane": ("lane", "lanes"),
 }
 
 
@@ -42,6 +42,10 @@ class Sheet:
             sheet = pd.DataFrame(rows, columns=["lane", "hashtag", "sample"])
         elif isinstance(sheet, Mapping | pd.Series):
             sheet = pd.DataFrame(list(sheet.items()), columns=["hashtag", "sample"])
+        elif not isinstance(sheet, pd.DataFrame):
+            raise InputError(
+                f"A sample sheet is a {{hashtag: sample}} mapping, a table or a file, not {type(sheet).__name__}."
+            )
         return cls(_checked(sheet.reset_index(drop=sheet.index.name is None), lane_column, parse_numbers=False))
 
     @property
@@ -82,6 +86,11 @@ def _checked(table: pd.DataFrame, lane_column: str | None, *, parse_numbers: boo
     if reserved := set(main["sample"]) & set(CLASSES[1:]):
         raise InputError(f"A sample is named {listing(reserved)}, which is also a call. Rename it.")
     others = others.apply(_as_numbers) if parse_numbers and not others.empty else others
+    # Dates and mixed columns could not be saved in obs.
+    texts = {
+        name: others[name].map(str, na_action="ignore") for name in others if others[name].dtype.kind not in "iufb"
+    }
+    others = others.assign(**{name: text.astype(object) for name, text in texts.items() if isinstance(name, str)})
     table = pd.concat([main, others.rename(columns=str)], axis=1)
     # Cell Ranger's sheets join a sample's tags with |.
     table = table.assign(hashtag=table["hashtag"].str.split("|")).explode("hashtag").drop_duplicates(ignore_index=True)
@@ -94,5 +103,9 @@ def _checked(table: pd.DataFrame, lane_column: str | None, *, parse_numbers: boo
 
 
 def _as_numbers(column: pd.Series) -> pd.Series:
-    # An id such as 007 is text.
-    return pd.to_numeric(column) if column.dropna().str.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?").all() else column
+    # An id such as 007 or 1.10 is text.
+    return (
+        pd.to_numeric(column)
+        if column.dropna().str.fullmatch(r"-?(0|[1-9]\d{0,14})(\.(0|\d*[1-9]))?").all()
+        else column
+    )

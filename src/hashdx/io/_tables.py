@@ -36,6 +36,8 @@ def read_table(path: Path, find_header: Callable[[Rows], int], *, numbers: bool 
     `find_header` picks the header among the first rows that are not blank, or gives -1 for none.
     Every cell is text, except that with `numbers` the columns after the first may be parsed.
     """
+    if path.is_dir():
+        raise InputError("This is a folder. Give the table itself.")
     if path.suffix.lower() == ".xls":
         raise InputError("This is the old Excel format. Save it as .xlsx or as CSV.")
     reader = _read_workbook if path.suffix.lower() in (".xlsx", ".xlsm") else _read_text
@@ -79,7 +81,7 @@ def _read_workbook(path: Path, find_header: Callable[[Rows], int], numbers: bool
     sheets = pd.read_excel(path, sheet_name=None, header=None, dtype=str, keep_default_na=False, na_values=[""])
     name, *others = sorted(sheets, key=lambda name: -sheets[name].size)
     if rivals := [
-        other for other in others if sheets[other].size > sheets[name].size / 2 and sheets[other].shape[1] > 1
+        other for other in others if sheets[other].shape[1] > 1 and len(sheets[other]) > min(len(sheets[name]) / 2, 20)
     ]:
         raise InputError(
             f"The sheets {name!r} and {rivals[0]!r} both hold tables. Save the right one as a file of its own."

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from .._data.containers import all_cells, find_column, in_memory, obs_column
 from .._data.read import Stored
 from .._errors import InputError, listing
 from .._files import writing
-from .._names import OBS_SUFFIXES, Outcome, slot
+from .._names import CLASSES, OBS_SUFFIXES, Outcome, slot
 from .._types import Data, FilePath
 
 _FORMULA_SIGNS = ("=", "+", "-", "@", "\t", "\r")
@@ -41,16 +42,26 @@ def write_calls(data: Data, path: FilePath, *, key: str | Sequence[str] | None =
             parts = {slot(name, suffix): find_column(data, slot(name, suffix), cells) for suffix in OBS_SUFFIXES}
             columns |= {part: values.array for part, values in parts.items() if values is not None}
         table = pd.DataFrame(columns, cells)
-    write_table(table.rename(columns={"barcode": "obs_barcode"}).rename_axis("barcode").reset_index(), path)
+    if table.index.has_duplicates:
+        raise InputError(
+            f"Barcodes are repeated ({listing(table.index[table.index.duplicated()], limit=3)}), so the table could "
+            "not be joined to the cells. Prefix each with its lane, or write one lane at a time."
+        )
+    _write_table(table.rename(columns={"barcode": "obs_barcode"}).rename_axis("barcode").reset_index(), path)
 
 
-def write_table(table: pd.DataFrame, path: FilePath) -> None:
+def _write_table(table: pd.DataFrame, path: FilePath) -> None:
     """Write any table so that its text stays text in a spreadsheet."""
+    suffixes = [suffix.lower() for suffix in Path(path).suffixes[-2:]]
+    if {".xls", ".xlsx"} & set(suffixes):
+        raise InputError(
+            f"{path}: Workbooks are not written. End the name in .csv, which a spreadsheet opens, or .tsv."
+        )
     safe = table.rename(columns=_as_text)
     for name in safe.select_dtypes(exclude=["number", "bool"]):
         safe[name] = safe[name].map(_as_text, na_action="ignore")
     with writing(path) as file:
-        safe.to_csv(file, sep="," if ".csv" in file.suffixes[-2:] else "\t", index=False, na_rep="NA")
+        safe.to_csv(file, sep="," if ".csv" in suffixes else "\t", index=False, na_rep="NA")
 
 
 def _as_text(value: object) -> object:
@@ -83,11 +94,13 @@ def write_cellranger_assignment(data: Data, path: FilePath, *, key: str = "demux
             "Write one lane at a time, with its original barcodes."
         )
     names = (
-        stored.calls.astype(str).replace(stored.feature_ids)
+        stored.calls.astype(str).replace(stored.feature_ids(["gene_ids"]))
         if samples is None
         else obs_column(data, samples, stored.cells)
     )
     singlet, names = outcome == Outcome.SINGLET, names.astype(str).to_numpy(object)
+    if samples and np.isin(names[singlet], [*CLASSES[1:], "nan"]).any():
+        raise InputError(f"{samples!r} was not made from the calls {key!r}. Give those calls as key=.")
     if invalid := [name for name in pd.unique(names[singlet]) if not re.fullmatch(r"[A-Za-z0-9_-]+", name)]:
         raise InputError(
             f"Cell Ranger takes only letters, digits, _ and - in a name, unlike {listing(invalid)}. "

@@ -19,6 +19,7 @@ from .._types import Ints
 
 INK = "#222222"
 MAX_LABELS = 32
+_LONGEST_LABEL = 20
 _MAX_LEGEND = 16
 _off_screen = ContextVar("off_screen", default=False)
 
@@ -72,6 +73,12 @@ def literal(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
+def short(name: object) -> str:
+    """Make a name fit beside an axis, keeping both its ends."""
+    text = str(name)
+    return literal(text if len(text) <= _LONGEST_LABEL else f"{text[:9]}…{text[-10:]}")
+
+
 def count_axis(axis: Axis, highest: float, *, max_ticks: int = 6) -> None:
     """Label an axis of log10(count + 1) in counts."""
     counts = [0, *(10**power for power in range(1, max(int(highest), 1) + 1))]
@@ -86,7 +93,7 @@ def name_axis(axis: Axis, names: Sequence[object], *, most: int = MAX_LABELS) ->
     crowded = len(names) > 8 or sum(len(str(name)) for name in names) > 40
     style: dict[str, Any] = {"fontsize": 9 if len(names) <= most else 6.5}
     style |= {"rotation": 90} if axis.axis_name == "x" and crowded else {}  # type: ignore[attr-defined]
-    axis.set_ticks(range(0, len(names), step), [literal(name) for name in names[::step]], **style)
+    axis.set_ticks(range(0, len(names), step), [short(name) for name in names[::step]], **style)
 
 
 def legend(ax: Axes, colors: dict[str, str], **options: Any) -> None:
@@ -94,7 +101,7 @@ def legend(ax: Axes, colors: dict[str, str], **options: Any) -> None:
     names = list(colors) if len(colors) <= _MAX_LEGEND + 2 else list(colors)[-2:]
     handles = [Line2D([], [], marker="s", linestyle="", color=colors[name]) for name in names]
     options = {"loc": "upper left", "bbox_to_anchor": (1, 1), "frameon": False, "fontsize": 8, **options}
-    ax.legend(handles, [literal(name) for name in names], handletextpad=0.1, **options)
+    ax.legend(handles, [short(name) for name in names], handletextpad=0.1, **options)
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ def composition(
         An `obs` column of lanes. By default the one that the calls were made with.
     $show
     """
-    stored = Stored.of(data, key)
+    stored = Stored(data, key) if key else Stored.of(data, None)
     batches = Batches.of(data, batch_key, stored.cells) if batch_key else stored.batches
     calls = stored.labels.text()
     cells = crosstab(batches.codes, calls.codes, (len(batches.names), len(calls.categories)))

@@ -14,7 +14,7 @@ from .._names import Outcome
 from .._stats.density import Binned
 from .._stats.pool import Pool
 from .._types import Data, Floats
-from ._canvas import INK, LaneView, count_axis, finish, literal, panels
+from ._canvas import INK, LaneView, count_axis, finish, panels, short
 
 _BARS = 64
 _ALERT = "#b3261e"
@@ -79,8 +79,8 @@ def thresholds(
             one.axvline(np.log10(np.floor(row["threshold"]) + 2), color=INK, linewidth=1, linestyle="--")
             one.text(1, 1, f"> {int(row['threshold']):,}", transform=one.transAxes, ha="right", va="top", fontsize=8)
         flagged = row["status"] in ("weak", "failed", "rescued")
-        title = name if row["status"] == "ok" else f"{name} ({row['status']})"
-        one.set_title(literal(title), fontsize=8 if large else 10, color=_ALERT if flagged else INK, pad=2, y=1)
+        title = short(name) if row["status"] == "ok" else f"{short(name)} ({row['status']})"
+        one.set_title(title, fontsize=8 if large else 10, color=_ALERT if flagged else INK, pad=2, y=1)
         count_axis(one.xaxis, highest, max_ticks=3 if large else 6)
         one.tick_params(labelsize=7 if large else 9)
     if ax is None:

@@ -9,7 +9,7 @@ from .._barcodes import MIN_OVERLAP, match
 from .._data.counts import read_counts
 from .._data.extract import HashtagTable, remove_hashtags
 from .._docs import shared_docs
-from .._errors import check_range, warn
+from .._errors import check_range
 from .._types import Data, Selection
 from ..io._cells import read_cells, read_translation
 
@@ -82,6 +82,4 @@ def match_barcodes(
     totals = counts.values.sum(axis=1, dtype=np.float64)
     table = read_translation(translation)
     found = match(counts.cells, cells, what="the hashtags", translation=table, totals=totals, min_overlap=min_overlap)
-    if found.n_matched < len(cells) / 2:
-        warn(f"Only {found.n_matched:,} of the {len(cells):,} cells have hashtag counts. The others get zeros.")
     return HashtagTable.of(data, counts).matched(found, cells)

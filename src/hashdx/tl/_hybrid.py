@@ -131,7 +131,7 @@ def _groups(batches: Batches, clusters: str | None, *, by_lane: bool) -> Batches
     elif len(batches.names) > 1 and not by_lane:
         raise InputError(
             "There are several lanes, so say what their cluster names mean: clusters='shared' if all lanes were "
-            "clustered together, or clusters='per_batch' if each was clustered alone."
+            "clustered together, or clusters='per_batch' if each was clustered alone (--clusters)."
         )
     if clusters == "per_batch" and batches.names == (ONLY_BATCH,):
         raise InputError("clusters='per_batch' needs the lanes. Give batch_key=.")
@@ -185,7 +185,7 @@ def _describe(
     fits: Mapping[str, Matching], groups: Batches, hashing: Labels, genotype: Labels, least: float, calls: str
 ) -> dict[str, Any]:
     """Warn of what did not work, and make the tables of `uns`."""
-    matches, crossed = [], []
+    matches, crossed, typed = [], [], {}
     for (name, fit), rows in zip(fits.items(), groups.rows().values(), strict=True):
         sizes = np.bincount(np.maximum(genotype.codes[rows], -1) + 1, minlength=len(genotype.names) + 1)[1:]
         own = [
@@ -213,7 +213,8 @@ def _describe(
             .assign(batch=name)
         )
         lane = "" if name == ONLY_BATCH else f"Lane {name!r}: "
-        if not fit.converged:
+        typed[name] = bool((genotype.codes[rows] != ABSENT).any())
+        if not fit.converged and (typed[name] or len(fits) == 1):
             warn(lane + _why_not_converged(fit, least, calls))
         elif unmatched := [
             row["cluster"] for row in own if row["status"] == "unmatched" and row["n_cells"] > sizes.sum() / 200
@@ -231,7 +232,15 @@ def _describe(
         ),
         "table": pd.concat(crossed, ignore_index=True),
         "fit": table(
-            [{"batch": name, "convergence": fit.convergence, "converged": fit.converged} for name, fit in fits.items()]
+            [
+                {
+                    "batch": name,
+                    "convergence": fit.convergence,
+                    "converged": fit.converged,
+                    "has_genotypes": typed[name],
+                }
+                for name, fit in fits.items()
+            ]
         ),
     }
 

@@ -7,8 +7,9 @@ import pandas as pd
 
 from .._data.colors import colors_for
 from .._data.containers import Batches, modalities, writable
+from .._data.features import ID_COLUMNS
 from .._data.read import Stored
-from .._data.write import check_key, write_columns
+from .._data.write import check_key, drop_columns, write_columns
 from .._errors import InputError, listing
 from .._labels import ABSENT, DOUBLET_CODE
 from .._names import DOUBLET, NEGATIVE, SAMPLE_SHEET
@@ -60,12 +61,13 @@ def assign_samples(
     table = sheet.table
     if len(sheet.lanes) > 1 and batch_key is None:
         raise InputError(f"The sheet has the lanes {listing(sheet.lanes)}. Name their obs column with batch_key=.")
-    batches = Batches.of(data, batch_key if sheet.lanes else None, stored.cells)
+    batches = Batches.of(data, batch_key if sheet.lanes else None, stored.cells, stored.home)
     lane = (
         pd.Index(batches.names).get_indexer(table["lane"]) if sheet.lanes and batch_key else np.zeros(len(table), int)
     )
-    names = {id_: name for name, id_ in stored.feature_ids.items() if id_ not in labels.names}
-    tag = pd.Index(labels.names).get_indexer(table["hashtag"].replace(names))
+    names = {id_: name for name, id_ in stored.feature_ids(ID_COLUMNS).items() if id_ not in labels.names}
+    table = table.assign(hashtag=table["hashtag"].replace(names))
+    tag = pd.Index(labels.names).get_indexer(table["hashtag"])
 
     # One spare row and column answer for the cells with no lane or no sample.
     row_of = np.full((len(batches.names) + 1, len(labels.names) + 1), -1)
@@ -93,12 +95,19 @@ def assign_samples(
         columns[name.replace("/", "_")] = values.array.take(rows, allow_fill=True)
     _check_columns(data, columns, [key, batch_key], overwrite)
 
-    first_tag = (
-        table.assign(hashtag=table["hashtag"].replace(names)).groupby("sample")["hashtag"].first().drop_duplicates()
-    )
+    first_tag = table.groupby("sample")["hashtag"].first().drop_duplicates()
     colors = colors_for(list(samples), first_tag.map(stored.colors).dropna().to_dict())
     write_columns(data, columns, {key_added: colors})
-    data.uns[SAMPLE_SHEET] = {"calls": key, "samples": key_added, "columns": sorted(_from_sheets(data) | set(columns))}
+    # What only an earlier sheet said of these samples would pass for part of this one.
+    if data.uns.get(SAMPLE_SHEET, {}).get("samples") == key_added:
+        drop_columns(data, _from_sheets(data) - set(columns))
+    mapping = table.filter(["lane", "hashtag", "sample"] if sheet.lanes and batch_key else ["hashtag", "sample"])
+    data.uns[SAMPLE_SHEET] = {
+        "calls": key,
+        "samples": key_added,
+        "table": mapping.rename(columns={"lane": "batch"}).astype(object),
+        "columns": list(columns),
+    }
     return data if copy else None
 
 
