@@ -34,8 +34,7 @@ class Labels:
     def parse(cls, calls: pd.Series, names: Sequence[str] | None = None) -> "Labels":
         """Read a column. Where the sample `names` are known, they are never taken for anything else."""
         categorical = calls.array if isinstance(calls.dtype, pd.CategoricalDtype) else pd.Categorical(calls)
-        # Cluster numbers turn into floats as soon as one is missing.
-        texts = [f"{text:g}" if isinstance(text, float) else str(text) for text in categorical.categories]
+        texts = [as_text(category) for category in categorical.categories]
         known, present = set(names or ()), set(texts)
         special = {text: None if text in known else _special_code(text, present) for text in texts}
         samples = tuple(dict.fromkeys([*(names or ()), *(text for text in texts if special[text] is None)]))
@@ -53,6 +52,16 @@ class Labels:
         n_names = len(self.names)
         table = np.append(np.arange(n_names), [n_names + 1, n_names, -1])
         return pd.Categorical.from_codes(table[self.codes[rows]], [*self.names, DOUBLET, NEGATIVE])
+
+
+def as_text(label: object) -> str:
+    """Spell a label. Numbers of clusters and lanes turn into floats as soon as one is missing."""
+    return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)
+
+
+def bare(name: str) -> str:
+    """Strip a name of case and punctuation, to notice two spellings of it."""
+    return re.sub(r"[\W_]", "", name).casefold()
 
 
 def _special_code(text: str, present: set[str]) -> int | None:

@@ -110,6 +110,8 @@ def cross_validate(
     truth = obs_column(data, truth, counts.cells) if isinstance(truth, str) else truth
     by_barcode = isinstance(truth, pd.Series) and not isinstance(truth.index, pd.RangeIndex) and truth.index.is_unique
     labels = np.asarray(truth.reindex(counts.cells) if by_barcode else truth, object)
+    if len(labels) != adata.n_obs:
+        raise InputError(f"There are {adata.n_obs:,} cells, but {len(labels):,} true labels.")
     fold = np.random.default_rng(rng).permutation(adata.n_obs) % n_folds
     rows = []
     for left_out in range(n_folds):
@@ -143,7 +145,11 @@ def expected_doublet_rate(
     rate = loading_doublet_rate(n_cells, chemistry)
     if n_hashtags is None:
         return rate
-    sizes = np.ones(int(n_hashtags)) if isinstance(n_hashtags, int | np.integer) else np.asarray(n_hashtags, np.float64)
+    sizes = (
+        np.ones(int(n_hashtags))
+        if isinstance(n_hashtags, int | float | np.number)
+        else np.asarray(n_hashtags, np.float64)
+    )
     if sizes.sum() <= 0:
         raise InputError("n_hashtags must be at least 1, or the sizes of the samples.")
     return rate * float(1 - sizes @ sizes / sizes.sum() ** 2)

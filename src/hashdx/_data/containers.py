@@ -9,6 +9,7 @@ import pandas as pd
 from anndata import AnnData
 
 from .._errors import InputError, listing
+from .._labels import as_text
 from .._names import ONLY_BATCH
 from .._types import Data, Ints
 
@@ -88,7 +89,9 @@ def _lined_up(holder: Data, name: str, cells: pd.Index) -> tuple[pd.Series, bool
     values = holder.obs[name] if isinstance(holder.obs, pd.DataFrame) else in_memory(holder.obs[[name]])[name]
     if (positions := positions_in(holder.obs_names, cells)) is None:
         return values, True
-    return pd.Series(pd.Categorical(values).take(positions, allow_fill=True), cells, name=name), bool((positions >= 0).all())
+    return pd.Series(pd.Categorical(values).take(positions, allow_fill=True), cells, name=name), bool(
+        (positions >= 0).all()
+    )
 
 
 def obs_column(data: Data, name: str, cells: pd.Index, first: AnnData | None = None) -> pd.Series:
@@ -115,7 +118,7 @@ class Batches:
         lanes = pd.Categorical(obs_column(data, batch_key, cells, first)).remove_unused_categories()
         if not len(lanes.categories):
             raise InputError(f"No cell has a value in the column {batch_key!r}, so there are no lanes.")
-        return cls(tuple(map(str, lanes.categories)), lanes.codes)
+        return cls(tuple(map(as_text, lanes.categories)), lanes.codes)
 
     def rows(self) -> dict[str, Ints | slice]:
         """Give the cells of each lane."""
@@ -129,7 +132,7 @@ class Batches:
         """Give each lane its value of an option. Lanes that a `{lane: value}` mapping leaves out get None."""
         if not by_lane:
             return dict.fromkeys(self.names, value)
-        given = {str(lane): own for lane, own in value.items()}
+        given = {as_text(lane): own for lane, own in value.items()}
         if unknown := [lane for lane in given if lane not in self.names]:
             known = "there is no batch_key" if self.names == (ONLY_BATCH,) else f"the lanes are {listing(self.names)}"
             raise InputError(f"{option} is given for the lane {listing(unknown)}, but {known}.")

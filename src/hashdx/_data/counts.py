@@ -1,7 +1,7 @@
 """From any container to a cells x hashtags array."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -58,6 +58,14 @@ class Source:
         )
         return Counts(*as_counts(self._load(), way_out), self.holder.obs_names, self)
 
+    def with_detected(self) -> "Source":
+        """Add the hashtags that would be found without being named."""
+        try:
+            found = self.columns if self.in_obs else self.features.select(None, dedicated=self.obsm is not None)
+        except NoHashtagsError:
+            return self
+        return replace(self, columns=np.union1d(self.columns, found))
+
     def reads(self) -> np.ndarray | None:
         """Load the read counts that lie beside the UMI counts, if any do."""
         beside = self.are_variables and READS in self.holder.layers and self.layer != READS
@@ -73,6 +81,11 @@ class Source:
         if not hasattr(table, "columns"):
             return take_columns(table, self.columns)
         table = in_memory(table[list(table.columns[self.columns])])
+        if not isinstance(table.index, pd.RangeIndex) and not table.index.equals(self.holder.obs_names):
+            # anndata accepts a table in another order without a word.
+            if table.index.has_duplicates or not self.holder.obs_names.isin(table.index).all():
+                raise InputError(f"The index of obsm[{self.obsm!r}] is not the cells' barcodes. Set it to obs_names.")
+            table = table.loc[self.holder.obs_names]
         if text := [name for name, kind in table.dtypes.items() if kind.kind not in "iuf"]:
             raise InputError(f"The columns {listing(text)} do not hold numbers, so they cannot be hashtag counts.")
         return table.to_numpy(np.float64, na_value=np.nan)
@@ -106,6 +119,8 @@ def locate(data: Data, *, hashtags: Hashtags, layer: str | None, obsm: str | Non
     """Find the hashtags without loading them."""
     if layer is not None and obsm is not None:
         raise InputError("Give layer= or obsm=, not both.")
+    if isinstance(hashtags, Iterator):
+        raise InputError("hashtags= is read more than once, so give a list, not an iterator.")
     if isinstance(hashtags, Mapping):
         parts = [locate(data, hashtags=own, layer=layer, obsm=obsm, mod=mod) for own in hashtags.values()]
         names = list(dict.fromkeys(name for part in parts for name in part.names))

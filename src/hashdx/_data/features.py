@@ -13,7 +13,7 @@ from .._names import CLASSES, IS_HASHTAG
 from .._types import Ints, Mask, Selection
 
 # CITE-seq-Count's tallies of reads that matched no tag.
-QC_FEATURES = ("unmapped", "no_match", "total_reads", "bad_struct", "ambiguous", "unknown")
+QC_FEATURES = ("unmapped", "no_match", "total_reads", "bad_struct", "ambiguous")
 ID_COLUMNS = ("gene_ids", "id", "feature_id", "feature_ids")
 _TYPE_COLUMNS = ("feature_types", "feature_type")
 _GENES = ("gene expression", "peaks")
@@ -72,7 +72,7 @@ class Features:
     @property
     def is_qc(self) -> Mask:
         """Whether each feature is a tally of unmatched reads."""
-        return np.array([name.casefold() in QC_FEATURES for name in self.names.tolist()], np.bool_)
+        return np.array([name.casefold() in QC_FEATURES or name == "UNKNOWN" for name in self.names.tolist()], np.bool_)
 
     @property
     def is_gene(self) -> Mask:

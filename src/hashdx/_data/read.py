@@ -26,7 +26,8 @@ def is_record(entry: Any) -> bool:
 
 def records(data: Data) -> dict[str, Mapping[str, Any]]:
     """Give every result in an object, by key."""
-    places = (*modalities(data).values(), data)
+    # A modality comes last, since a caller may have been run again on it alone.
+    places = (data, *modalities(data).values())
     return {key: entry for place in places for key, entry in place.uns.items() if is_record(entry)}
 
 
@@ -98,14 +99,16 @@ class Stored:
     @cached_property
     def calls(self) -> pd.Series:
         """The column of calls as it is."""
-        return obs_column(self.data, self.key, self.cells)
+        return obs_column(self.data, self.key, self.cells, self.home)
 
     @cached_property
     def labels(self) -> Labels:
         """The calls as codes. The names include hashtags whose cells were filtered out."""
-        names = (
-            self.record["thresholds"]["hashtag"].astype(str).unique().tolist() if "thresholds" in self.record else None
-        )
+        if "thresholds" in self.record:
+            names = self.record["thresholds"]["hashtag"].astype(str).unique().tolist()
+        else:
+            first = self.column("first")
+            names = None if first is None else [str(name) for name in pd.Categorical(first).categories]
         return Labels.parse(self.calls, names)
 
     @property
@@ -177,7 +180,7 @@ class Stored:
 
     def column(self, suffix: str) -> pd.Series | None:
         """Give another `obs` column of this result, if it has it."""
-        return find_column(self.data, slot(self.key, suffix), self.cells)
+        return find_column(self.data, slot(self.key, suffix), self.cells, self.home)
 
     def leading(self, rank: str) -> np.ndarray:
         """Give each cell's `first` or `second` hashtag, or None."""
@@ -234,5 +237,11 @@ class Stored:
         columns, name = list(self.entry("posterior_columns")), slot(self.key, "posterior")
         for place in (self.data, *modalities(self.data).values()):
             if name in place.obsm:
-                return pd.DataFrame(np.asarray(place.obsm[name], np.float64), place.obs_names, columns)
+                posterior = np.asarray(place.obsm[name], np.float64)
+                called = pd.Index(columns[:-2]).get_indexer(np.asarray(place.obs[self.key], object))
+                if (posterior[called >= 0].argmax(axis=1) != called[called >= 0]).any():
+                    raise InputError(
+                        f"obsm[{name!r}] no longer fits the calls, as after joining results. Run the caller again."
+                    )
+                return pd.DataFrame(posterior, place.obs_names, columns)
         raise InputError(f"obsm[{name!r}] is gone. Run the caller again.")

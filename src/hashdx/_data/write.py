@@ -13,12 +13,13 @@ from scipy import sparse
 
 from .. import __version__
 from .._errors import InputError
-from .._names import CLASSES, DOUBLET, NEGATIVE, OBS_SUFFIXES, REASONS, SCHEMA, Outcome, slot
+from .._names import BQN, CLASSES, DOUBLET, NEGATIVE, OBS_SUFFIXES, REASONS, SCHEMA, Outcome, slot
 from .._types import Data, Floats, Ints
 from .colors import CLASS_COLORS, colors_for
 from .containers import modalities, positions_in
 from .counts import Source
-from .read import is_record, known_colors
+from .matrix import take_columns
+from .read import known_colors
 
 
 @dataclass(frozen=True)
@@ -61,10 +62,17 @@ def write_result(data: Data, key: str, result: Result, home: Data | None = None)
     if result.posterior is not None:
         record["posterior_columns"] = [*result.names, DOUBLET, NEGATIVE]
     places = [(place, positions_in(result.cells, place.obs_names)) for place in (data, *modalities(data).values())]
-    rerun = is_record(data.uns.get(key))
+    # Our columns come in sets. Elsewhere than where the user asked, a lone one of that name is theirs.
+    if any(
+        place is not home and key in place.obs.columns and slot(key, "class") not in place.obs.columns
+        for place, _ in places
+    ):
+        raise InputError(
+            f"Another part of this object has a column {key!r}, which would be lost. Choose another key_added."
+        )
 
     for place, positions in places:
-        columns = _obs_columns(key, result, positions)
+        columns, rerun = _obs_columns(key, result, positions), slot(key, "reason") in place.obs.columns
         # Columns come first: they turn a view into a real object, whose `uns` is then its own.
         for name, values in columns.items():
             place.obs[name] = values
@@ -137,6 +145,15 @@ def check_matrix_key(source: Source, key: str) -> None:
     check_key(key)
     if key in (source.layer, source.obsm):
         raise InputError(f"The counts are read from {key!r}, which would be overwritten. Choose another key_added.")
+    if source.are_variables and key in source.holder.layers and not key.endswith(BQN):
+        layer = source.holder.layers[key]
+        own = take_columns(layer, source.columns)
+        n_stored = layer.count_nonzero() if sparse.issparse(layer) else np.count_nonzero(layer)
+        if n_stored > np.count_nonzero(own) or np.array_equal(own, np.round(own)):
+            raise InputError(
+                f"layers[{key!r}] holds counts or other features' values, which would be overwritten. Choose another "
+                "key_added."
+            )
 
 
 def write_matrix(source: Source, key: str, values: Floats) -> None:

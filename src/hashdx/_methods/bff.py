@@ -135,8 +135,13 @@ def bff_cluster(lane: Lane, *, thresholds: Floats, alpha: float, beta: float, de
     cutoffs = find_cutoffs(lane, thresholds)
     plane = Plane(lane, cutoffs)
     limits = plane.limits(alpha, beta, delta)
+    outcome = plane.classify(limits)
+    if not np.isnan(thresholds).all():
+        # The lines may reach under a threshold, but not under one that the user set.
+        under = np.take_along_axis(lane.counts, plane.top.first[:, None], axis=1)[:, 0] <= thresholds[plane.top.first]
+        outcome[under & (outcome == Outcome.SINGLET)] = Outcome.UNSTAINED
     return Calls(
-        plane.classify(limits),
+        outcome,
         plane.top.first,
         plane.top.second,
         normalized=lane.apply(plane.bqn),

@@ -16,6 +16,7 @@ _BOTH, _HASHTAG, _GENOTYPE, _NO_EVIDENCE = 0, 1, 2, -1
 _MIN_CELLS = 3
 _MIN_PURITY = 0.6
 _MIN_STAINING = 0.25  # of the better-stained clusters' share of hashing singlets
+_DILUTED = 0.75
 _MIN_PARTNER = 0.02  # of a cluster's singlets, for a second hashtag to share it
 
 
@@ -32,6 +33,8 @@ class Matching:
     status: tuple[str, ...]
     convergence: float
     converged: bool
+    homeless: tuple[int, ...]
+    """The declared hashtags that have no cluster."""
 
 
 def match_clusters(
@@ -47,7 +50,11 @@ def match_clusters(
     )
 
     enough = table >= _MIN_CELLS
-    main = enough & (table > of_hashtag / 2) & (table >= _MIN_PARTNER * singlets)
+    main = (
+        enough
+        & (table > of_hashtag / 2)
+        & ((table >= _MIN_PARTNER * singlets) | (table >= np.maximum(0.8 * of_hashtag, 10)))
+    )
     # A donor may be split. But strays also pile up, so a second cluster must look as good as a first.
     split = enough & (table >= 0.8 * singlets) & (stained >= 2 * _MIN_STAINING)
     owners = main | split
@@ -63,9 +70,25 @@ def match_clusters(
     if len(spare_tags) == len(spare_clusters) == 1 and stained[spare_clusters[0]] < 2 * _MIN_STAINING:
         owners[:, spare_clusters[0]] = np.arange(n_tags) == spare_tags[0]
         sample[spare_clusters], status[spare_clusters] = spare_tags, "left_over"
+    elif len(spare_tags) > len(spare_clusters):
+        # A sample with no cluster may hide in another's, which then has too few hashing singlets.
+        hiding = (status == "matched") & (stained < _DILUTED)
+        sample[hiding], status[hiding] = -1, "shared"
 
-    convergence, trusted = _convergence(table, owners, min_convergence) if table.any() else (np.nan, bool(manual))
-    return Matching(table, owners, sample, tuple(status), convergence, trusted)
+    # With one stained sample there is no chance agreement to beat, and only the user's word names the rest.
+    vouched = bool(np.isin(status, ["manual", "left_over"]).any())
+    convergence, trusted = (
+        _convergence(table, owners, min_convergence, vouched) if table.any() else (np.nan, bool(manual))
+    )
+    return Matching(
+        table,
+        owners,
+        sample,
+        tuple(status),
+        convergence,
+        trusted,
+        tuple(np.flatnonzero(declared & ~owners.any(axis=1))),
+    )
 
 
 def _relative_staining(singlets: Ints, hashed: Ints) -> Floats:
@@ -74,7 +97,7 @@ def _relative_staining(singlets: Ints, hashed: Ints) -> Floats:
     return share / max(np.quantile(sizeable, 0.75, method="higher") if len(sizeable) else 0, 1e-9)
 
 
-def _convergence(table: Ints, owners: Mask, least: float) -> tuple[float, bool]:
+def _convergence(table: Ints, owners: Mask, least: float, vouched: bool) -> tuple[float, bool]:
     """Give the paper's score, the share of common singlets that agree, and whether the clusters can be used."""
     dominant = np.arange(len(table))[:, None] == table.argmax(axis=0)
     n_owners = owners.sum(axis=0)
@@ -83,7 +106,7 @@ def _convergence(table: Ints, owners: Mask, least: float) -> tuple[float, bool]:
     score = (table * agreeing).sum() / table.sum()
     # In a lopsided pool even random clusters agree with the largest sample, so chance must be beaten too.
     chance = table.sum(axis=1) @ agreeing @ table.sum(axis=0) / table.sum() ** 2
-    beats_chance = score - chance >= least / 2 * (1 - chance) and chance < 1
+    beats_chance = score - chance >= least / 2 * (1 - chance) if chance < 0.98 else vouched
     return float(score), bool(least == 0 or (score >= least and beats_chance and not collapsed.any()))
 
 

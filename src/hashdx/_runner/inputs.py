@@ -54,7 +54,7 @@ def split_lanes(
             "Give all the hashtags that were counted, also unused ones."
         )
     if ambient is None and source.are_variables and AMBIENT in source.holder.var.columns:
-        ambient = source.var[AMBIENT].to_numpy(np.float64)
+        ambient = source.var[AMBIENT].astype(np.float64)
     selections = batches.spread("hashtags", hashtags, isinstance(hashtags, Mapping))
     cutoffs = batches.spread("thresholds", thresholds, _is_by_lane(thresholds))
     profiles = batches.spread("ambient", ambient, _is_by_lane(ambient))
@@ -65,9 +65,11 @@ def split_lanes(
         selected[slice(None) if selection is None else features.select(selection)] = True
         _check_barcodes(counts.cells if isinstance(rows, slice) else counts.cells[rows], name, batches)
         present = selected if counts.missing is None else _present(counts.missing[rows], selected, source.names)
-        listed = selected & (selection is not None and not isinstance(selection, re.Pattern))
+        listed = present & (selection is not None and not isinstance(selection, re.Pattern))
+        order = features.locate(selection) if listed.any() else np.arange(len(selected))
         manual, profile = (
-            _per_hashtag(*given, features) for given in (("thresholds", cutoffs[name]), ("ambient", profiles[name]))
+            _per_hashtag(*given, features, order)
+            for given in (("thresholds", cutoffs[name]), ("ambient", profiles[name]))
         )
         if profiles[name] is not None and (lacking := present & np.isnan(profile)).any():
             raise InputError(f"ambient has no value for {listing(features.names[lacking])}.")
@@ -105,18 +107,18 @@ def _is_by_lane(value: Any) -> bool:
     return isinstance(value, Mapping) and any(own is None or not np.isscalar(own) for own in value.values())
 
 
-def _per_hashtag(option: str, value: Any, features: Features) -> Floats:
-    """Read `{hashtag: number}`, a Series, or numbers in the hashtags' order. Those not given are NaN."""
+def _per_hashtag(option: str, value: Any, features: Features, order: Ints) -> Floats:
+    """Read `{hashtag: number}`, a Series, or numbers in the user's `order` of hashtags. Those not given are NaN."""
     numbers = np.full(len(features.names), np.nan)
     if isinstance(value, Mapping | pd.Series):
         given = dict(value.items())
         numbers[features.locate(given)] = list(given.values())
     elif value is not None:
-        if np.shape(value) != numbers.shape:
+        if np.shape(value) != order.shape:
             raise InputError(
-                f"{option} needs a value for each of {len(numbers)} hashtags, or a {{hashtag: value}} mapping."
+                f"{option} needs a value for each of {len(order)} hashtags, or a {{hashtag: value}} mapping."
             )
-        numbers[:] = value
+        numbers[order] = value
     if (numbers < 0).any() or np.isinf(numbers).any():
         raise InputError(f"{option} must be in raw counts, so finite and not negative.")
     return numbers

@@ -1,6 +1,6 @@
 """The path that every caller takes from a container to its slots."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -66,7 +66,7 @@ def run(
     result = Result(
         caller.name,
         params,
-        source.names,
+        counts.source.names,
         counts.cells,
         assembly.outcome,
         assembly.first,
@@ -77,7 +77,7 @@ def run(
     )
     write_result(data, key_added, result, home=source.holder)
     if assembly.normalized is not None:
-        write_matrix(source, bqn_key, assembly.normalized)
+        write_matrix(counts.source, bqn_key, assembly.normalized)
     return data if copy else None
 
 
@@ -95,11 +95,13 @@ def fit_only(
     n_jobs: int | None = None,
 ) -> tuple[Counts, Assembly]:
     """Do all but the writing. Warnings are raised here, so that one turned into an error changes nothing either."""
+    cells = source.holder.obs_names if refiner is None else all_cells(data)
+    batches = Batches.of(data, batch_key, cells, source.holder)
+    if isinstance(hashtags, Mapping) and len(hashtags) < len(batches.names):
+        source = source.with_detected()
     counts = source.counts()
     _check_overlap(data, counts)
-    if refiner is not None:
-        counts = counts.for_cells(all_cells(data))
-    batches = Batches.of(data, batch_key, counts.cells, source.holder)
+    counts = counts.for_cells(cells)
     lanes = split_lanes(counts, batches, hashtags, thresholds, ambient)
     refinements = {} if refiner is None else refiner.for_lanes(batches, counts.cells)
     assembly = _fit_lanes(

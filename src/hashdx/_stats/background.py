@@ -31,8 +31,9 @@ class Lane(Pool):
 
     @cached_property
     def holds_most(self) -> Mask:
-        """Whether a hashtag's typical count is well above that of all the others together."""
-        return self.median > 2 * (self.median.sum() - self.median)
+        """Whether a hashtag's typical count is well above that of all the others together, or far above each."""
+        others = self.median.sum() - self.median
+        return self.median > np.minimum(2 * others, 4 * np.sort(np.append(self.median, 0))[-2] + 4)
 
     @cached_property
     def background(self) -> Floats:
@@ -49,9 +50,30 @@ class Lane(Pool):
                 enough = unknown & (others.sum(axis=1) >= _MIN_CLEAR_CELLS)
                 level, unknown = np.where(enough, self.quantile(others, 0.5), level), unknown & ~enough
         # Where other hashtags account for few cells, the one with most counts is signal even at its median.
-        claimed = np.bincount(top.first[clear], minlength=self.n_hashtags)
-        carried_by_most = self.holds_most & (claimed.sum() - claimed < self.n_cells / 4)
-        return np.where(carried_by_most, np.minimum(level, self.median / 3), level)
+        for tag in np.flatnonzero(self.holds_most).tolist():
+            if np.count_nonzero(clear & (top.first != tag)) < self.n_cells / 5:
+                # Whoever leads: choosing by that would favour the cells in which this hashtag is low.
+                claimed = np.where(top.first == tag, top.runner_up, top.highest) > np.log(5)
+                level[tag] = min(level[tag], self._background_of_majority(tag, claimed, np.delete(level, tag)))
+        return level
+
+    def _background_of_majority(self, tag: int, claimed: Mask, other_levels: Floats) -> float:
+        """Guess the background of a hashtag that nearly all cells carry. The cells `claimed` by others may be doublets."""
+        # Weighed by themselves, so that unused hashtags do not count.
+        guess = 2 * other_levels @ other_levels / (other_levels.sum() + 1) + 1
+        if claimed.sum() >= _MIN_CLEAR_CELLS:
+            low, middle, high = np.quantile(self.counts[claimed, tag], [0.25, 0.5, 0.8])
+            # They are free of it only as far as they lie below the other cells: nearly all of them, or some.
+            if high < self.quantile(self.histogram, 0.8)[tag] / 2:
+                return float(middle)
+            if low < self.quantile(self.histogram, 0.25)[tag] / 2.5:
+                guess = 1.5 * low
+        return min(float(guess), self.median[tag] / 3)
+
+    @property
+    def carried_by_most(self) -> Mask:
+        """Whether a hashtag is signal even in the typical cell, and the others are not."""
+        return self.holds_most & (self.background <= self.median / 3)
 
     @cached_property
     def fold(self) -> Floats:

@@ -75,4 +75,4 @@ def _leads_like_the_rest(lane: Lane) -> Mask:
 def _carried_by_most(lane: Lane, used: Mask) -> Mask:
     """Find a hashtag that nearly every cell carries, which has no background to stand out from."""
     dimmest = np.nan_to_num(lane.quantile(lane.led, 0.5)[used]).min() if used.any() else 0
-    return lane.holds_most & (lane.background <= lane.median / 3) & (lane.median >= dimmest / 4)
+    return lane.carried_by_most & (lane.median >= dimmest / 4)

@@ -58,11 +58,11 @@ def bqn(
     data = writable(data, copy)
     source = locate(data, hashtags=hashtags, layer=layer, obsm=obsm, mod=mod)
     check_matrix_key(source, key_added)
-    _, assembly = fit_only(
+    counts, assembly = fit_only(
         CALLERS["bff_cluster"], normalize_only, data, source, hashtags, batch_key, assume_filtered, thresholds
     )
     if assembly.normalized is not None:
-        write_matrix(source, key_added, assembly.normalized)
+        write_matrix(counts.source, key_added, assembly.normalized)
     return data if copy else None
 
 
@@ -106,8 +106,11 @@ def normalize(
     counts = source.counts()
     values = np.zeros(counts.values.shape, np.float32)
     for rows in Batches.of(data, batch_key, counts.cells, source.holder).rows().values():
-        pool = Pool(counts.values[rows])
-        values[rows] = pool.apply(NORMALIZATIONS[method](pool))
+        lane = counts.values[rows]
+        present = np.ones(lane.shape[1], np.bool_) if counts.missing is None else ~counts.missing[rows].all(axis=0)
+        pool, normalized = Pool(lane[:, present]), np.zeros(lane.shape, np.float32)
+        normalized[:, present] = pool.apply(NORMALIZATIONS[method](pool))
+        values[rows] = normalized
     if counts.missing is not None:
         values[counts.missing] = np.nan
     write_matrix(source, key_added or method, values)

@@ -10,6 +10,7 @@ from .._data.containers import Batches, writable
 from .._data.read import Stored
 from .._data.write import Result, check_key, table, write_result
 from .._errors import InputError, check_choice, check_range, listing, warn
+from .._labels import bare
 from .._methods.consensus import consensus as vote
 from .._names import Outcome
 from .._runner.derived import tally
@@ -107,7 +108,8 @@ def consensus(
 def _check_names(voters: Sequence[Stored]) -> None:
     reference = max(voters, key=lambda voter: len(voter.labels.names))
     for voter in voters:
-        if voter.labels.names and not set(voter.labels.names) & set(reference.labels.names):
+        own, theirs = set(voter.labels.names), set(reference.labels.names)
+        if own and (not own & theirs or set(map(bare, own - theirs)) & set(map(bare, theirs - own))):
             raise InputError(
                 f"{voter.key!r} names its samples {listing(voter.labels.names, limit=3)}, but {reference.key!r} has "
                 f"{listing(reference.labels.names, limit=3)}. Give them the same names. Seurat turns '_' into '-'."

@@ -1,5 +1,6 @@
 """The hybrid of hashing calls and genotype calls."""
 
+import re
 from collections.abc import Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -12,7 +13,7 @@ from .._data.containers import Batches, find_column, obs_column, writable
 from .._data.read import Stored
 from .._data.write import Result, check_key, table, write_result
 from .._errors import InputError, check_choice, check_range, listing, warn
-from .._labels import ABSENT, Labels
+from .._labels import ABSENT, Labels, bare
 from .._methods.hybrid import EVIDENCE, Matching, combine, match_clusters
 from .._names import ONLY_BATCH, Outcome
 from .._runner.derived import tally
@@ -72,10 +73,12 @@ def hybrid(
     `uns[K]["matches"]`
         Each cluster's hashtag and status. `uns[K]["table"]` counts the cells by hashing call and cluster.
     """
+    if isinstance(hashtags, re.Pattern | str):
+        raise InputError("hashtags= must list the samples in the pool.")
     check_range(0, 1, min_convergence=min_convergence)
     data = writable(data, copy)
     stored = Stored(data, calls)
-    if stored.record.get("params", {}).get("alleles") is not None:
+    if stored.basis.record.get("params", {}).get("alleles") is not None:
         raise InputError(
             f"{calls!r} was called with alleles, so it is no independent check on the genotypes. "
             "Use it as it is, or call again without alleles=."
@@ -90,6 +93,11 @@ def hybrid(
     manual = groups.spread("matches", matches, any(isinstance(own, Mapping) for own in (matches or {}).values()))
     listed = [str(name) for own in declared.values() for name in (() if own is None else own)]
     asked = [str(name) for own in manual.values() for name in (own or {}).values()]
+    samples = [*stored.labels.names, *listed]
+    if typos := [name for name in asked if name not in samples and bare(name) in {bare(own) for own in samples}]:
+        raise InputError(
+            f"matches= names {listing(typos)}, but the samples are spelled {listing(dict.fromkeys(samples))}."
+        )
     labels = stored.sample_labels.renamed(list(dict.fromkeys([*stored.labels.names, *listed, *asked])))
     outcome = np.where(stored.outcome == Outcome.MISSING, Outcome.NO_COUNTS, stored.outcome)
     hashing = np.where(outcome == Outcome.NO_COUNTS, ABSENT, labels.codes)
@@ -168,6 +176,11 @@ def _load(given: Any) -> tuple[np.ndarray, pd.Index]:
         calls = read_genotype_calls(given)
     elif isinstance(given, pd.Series):
         calls = genotype_calls_of(given.to_frame("genotype"))
+    elif not isinstance(given, pd.DataFrame) and not hasattr(given, "obs"):
+        raise InputError(
+            "genotypes= takes an obs column's name, a table or Series by barcode, or a path, not "
+            f"{type(given).__name__}."
+        )
     else:
         calls = genotype_calls_of(given if isinstance(given, pd.DataFrame) else given.obs)
     return calls["genotype"].to_numpy(object), calls.index
@@ -222,6 +235,11 @@ def _describe(
             warn(
                 f"{lane}No hashtag can name the cluster {listing(unmatched)}, so it rescues no cell. If one sample's "
                 "stain failed, list all samples in hashtags=, or name the cluster in matches=."
+            )
+        elif fit.converged and fit.homeless:
+            warn(
+                f"{lane}No genotype cluster belongs to {listing(hashing.names[tag] for tag in fit.homeless)}. Check "
+                "the number of donors."
             )
     n_both = np.array([fit.table.sum() for fit in fits.values()])
     scores = np.array([fit.convergence for fit in fits.values()])

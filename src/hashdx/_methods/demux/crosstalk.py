@@ -38,6 +38,8 @@ def measure_spillover(lane: Lane, scales: Floats, rows: Ints) -> Floats:
             noticeable = share * np.median(bright[:, tag]) > _NOTICEABLE * (lane.background + 1)
             spillover[tag] = np.where(noticeable, share, 0)
     np.fill_diagonal(spillover, 0)
+    # A rare hashtag's bright cells may be mostly doublets with the largest sample, which is no spillover.
+    spillover[:, lane.holds_most] = 0
     return spillover
 
 

@@ -17,11 +17,14 @@ _RATE_SIZE = 40.0  # blurs the lattice of rates just enough that it leaves no ri
 _DROPOUT = 1e-3
 _TINY = 1e-14
 _MAX_TAIL = 0.3
+_UNSEEN_TAIL = 0.003
 # Two Pareto tails: a short one for sticky cells, and a long one for fragments of other cells.
 _TAIL_INDICES = (3.0, 1.2)
 _MIN_SIGNAL_SD = 0.2
 # A signal must rise this many SDs above background, or it would claim the unstained cells.
 _MIN_SIGNAL = 2.0
+# Beside a sample that is nearly the whole pool, it would also claim that sample's dim cells.
+_MIN_MINOR_SIGNAL = 10.0
 
 
 class Grid:
@@ -48,6 +51,8 @@ class Background:
     mean: Floats
     size: Floats
     tail: Floats
+    ceiling: Floats
+    """The highest mean allowed. It is finite for a hashtag that nearly all cells carry."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +101,8 @@ class Emission:
         """Take one M-step from the expected histograms of cells without and with each hashtag."""
         background, signal = self._fit_background(absent), self._fit_signal(carried)
         noise = np.sqrt(background.mean + background.mean**2 / background.size)
-        floor = np.log(np.maximum(_MIN_SIGNAL * noise, 1))[:, None]
+        minor = np.isinf(background.ceiling) & np.isfinite(background.ceiling).any()
+        floor = np.log(np.maximum(np.where(minor, _MIN_MINOR_SIGNAL, _MIN_SIGNAL) * noise, 1))[:, None]
         return Emission(self.grid, background, replace(signal, log_mean=np.maximum(signal.log_mean, floor)))
 
     def _fit_background(self, histogram: Floats) -> Background:
@@ -110,11 +116,16 @@ class Emission:
             (cells * (mean * damping) ** 2).sum(axis=1) + 10
         )
         tail = (np.einsum("kbs,tkbs->kt", share, self._tail) + 0.1) / (histogram.sum(axis=(1, 2)) + 10)[:, None]
-        return Background(
-            np.maximum(self.background.mean * step, 1e-3),
+        size, tail, ceiling = (
             1 / np.clip(inverse_size, 1 / 300, 2),
             np.minimum(tail, _MAX_TAIL),
+            self.background.ceiling,
         )
+        # Hardly any cell shows that hashtag's background, which left free would spread up into its signal.
+        if (unseen := np.isfinite(ceiling)).any():
+            size[unseen] = np.maximum(size[unseen], np.median(size[~unseen]))
+            tail[unseen] = np.minimum(tail[unseen], np.minimum(tail[~unseen].min(axis=0), _UNSEEN_TAIL))
+        return Background(np.clip(self.background.mean * step, 1e-3, ceiling), size, tail, ceiling)
 
     def _fit_signal(self, histogram: Floats) -> Signal:
         """Regress the hidden log signal on the scale, from truncated normal moments between the rate edges."""

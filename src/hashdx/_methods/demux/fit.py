@@ -98,7 +98,12 @@ def _start(lane: Lane, scales: Floats) -> tuple[Emission, Prior]:
     sd = np.broadcast_to(np.maximum(np.ptp(log_mean, axis=1, keepdims=True) / 2, 0.4), log_mean.shape)
     emission = Emission(
         Grid(lane.values[-1], log_scales),
-        Background(mean, np.full(n_tags, 10.0), np.tile(_TAIL_START, (n_tags, 1))),
+        Background(
+            mean,
+            np.full(n_tags, 10.0),
+            np.tile(_TAIL_START, (n_tags, 1)),
+            np.where(lane.carried_by_most, 1.5 * mean, np.inf),
+        ),
         Signal(np.full(log_mean.shape, 1 / log_mean.shape[1]), log_mean, sd, np.full(n_tags, 0.5)),
     )
     led = lane.led.sum(axis=1) + 0.5

@@ -80,7 +80,9 @@ def _assign(
     unseen_partner = (_UNSTAINED_PARTNER * belief.singlet + doublet_rate * blind) / (1 - shares @ shares)
 
     log_alone = reads.log_likelihood(genotypes.table)[:, :-1]
-    anchor = (log_alone + np.log(singlet_prior)).argmax(axis=1)
+    # A donor with no hashtag resembles a mixture, and as the anchor it would hide the true pair.
+    nameless = ~belief.singlet.any(axis=0) & belief.singlet.any()
+    anchor = np.where(nameless, -np.inf, log_alone + np.log(singlet_prior)).argmax(axis=1)
     log_mixed = [reads.log_likelihood(genotypes.table, anchor, share) for share in _ANCHOR_SHARES]
     largest = np.max([log.max(axis=1) for log in (log_alone, *log_mixed)], axis=0)[:, None]
     root_alone = np.exp((log_alone - largest) / 2)

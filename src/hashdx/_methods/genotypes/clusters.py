@@ -1,6 +1,7 @@
 """Donors from alleles alone."""
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from ..._errors import InputError
@@ -8,18 +9,20 @@ from ..._limits import MIN_CELLS
 from ..._types import Floats, Ints, Mask
 from ..demux import decide
 from ..result import Calls
-from .cells import Belief, alternate
+from .cells import Assignment, Belief, alternate
 from .donors import Population
 from .reads import Reads
 
 MIN_READS = 5
 _START_CELLS = 10_000
 _MAX_ROUNDS = 20
+_RESTARTS = 3
+_MIN_DISTINCTNESS = 0.002  # in log likelihood per read
 
 
 def genotype_clusters(reads: Reads, learn_from: Mask, *, n_donors: int, min_confidence: float) -> Calls:
     """Start with too many clusters, and drop those that are copies or doublets of the others."""
-    population, n_cells = Population(reads), len(learn_from)
+    population = Population(reads)
     enough = reads.per_cell >= MIN_READS
     usable = np.flatnonzero(learn_from & enough)
     if len(usable) < max(MIN_CELLS, 5 * n_donors) or reads.n_variants <= 2 * n_donors:
@@ -27,22 +30,28 @@ def genotype_clusters(reads: Reads, learn_from: Mask, *, n_donors: int, min_conf
             f"Only {len(usable):,} cells have {MIN_READS} reads or more, at {reads.n_variants:,} informative "
             f"variants: too few to find {n_donors} donors. Count alleles at more variants, or widen mask=."
         )
-    rows = usable[np.argsort(reads.fingerprint[usable], kind="stable")[:_START_CELLS]]
-    singlet = np.zeros((n_cells, n_donors + max(2, n_donors // 2)))
-    singlet[rows, _spectral_clusters(population, rows, n_donors, singlet.shape[1])] = 1
-
-    rounds = 3
-    while singlet.shape[1] > n_donors:
-        fit = alternate(population, Belief.none(*singlet.shape), singlet, learn_from, rounds)
-        singlet, rounds = np.delete(fit.singlet, population.distinctness(fit.genotypes).argmin(), axis=1), 1
-    fit = alternate(population, Belief.none(n_cells, n_donors), singlet, learn_from, _MAX_ROUNDS)
+    usable = usable[np.argsort(reads.fingerprint[usable], kind="stable")]
+    fit = _fit(population, usable[:_START_CELLS], learn_from, n_donors)
+    # One large donor can take up several clusters while small ones share one. Equal shares of each undo that.
+    for _ in range(_RESTARTS):
+        cells = fit.singlet.sum(axis=0)
+        if cells.min() > cells.mean() / 5 and not _redundant(population, fit).any():
+            break
+        donor = pd.Series(population.group_by_donor(fit.genotypes)[fit.singlet[usable].argmax(axis=1)])
+        balanced = usable[donor.groupby(donor).cumcount() < max(donor.value_counts().median() / 2, 100)]
+        again = _fit(population, balanced[:_START_CELLS], learn_from, n_donors)
+        before, after = (reads.log_likelihood(one.genotypes.table)[usable].max(axis=1).sum() for one in (fit, again))
+        if after <= before + 0.01 * len(usable):
+            break
+        fit = again
 
     by_size = np.argsort(-fit.singlet.sum(axis=0), kind="stable")
     posterior = np.column_stack([np.column_stack([fit.singlet[:, by_size], fit.doublet]) * enough[:, None], ~enough])
     outcome, first, second, confidence = decide(posterior, fit.partners[:, by_size], min_confidence, None)
-    per_read = population.distinctness(fit.genotypes) / (reads.per_cell @ fit.singlet + 1)
-    redundant = np.count_nonzero(per_read < max(np.median(per_read), 0) / 4)
-    note = f"{redundant} of the {n_donors} clusters cannot be told from the others. The pool may hold fewer donors."
+    redundant = _redundant(population, fit)
+    note = (
+        f"{redundant.sum()} of the {n_donors} clusters cannot be told from the others. The pool may hold fewer donors."
+    )
     return Calls(
         outcome,
         first,
@@ -50,18 +59,34 @@ def genotype_clusters(reads: Reads, learn_from: Mask, *, n_donors: int, min_conf
         confidence=confidence,
         posterior=posterior,
         fit={"converged": fit.converged, "ambient": fit.genotypes.ambient, "n_variants": reads.n_variants},
-        notes=(note,) if redundant else (),
+        notes=(note,) if redundant.any() else (),
     )
 
 
+def _fit(population: Population, start_rows: Ints, learn_from: Mask, n_donors: int) -> Assignment:
+    singlet = np.zeros((len(learn_from), n_donors + max(2, n_donors // 2)))
+    singlet[start_rows, _spectral_clusters(population, start_rows, n_donors, singlet.shape[1])] = 1
+    rounds = 3
+    while singlet.shape[1] > n_donors:
+        fit = alternate(population, Belief.none(*singlet.shape), singlet, learn_from, rounds)
+        singlet, rounds = np.delete(fit.singlet, population.distinctness(fit.genotypes).argmin(), axis=1), 1
+    return alternate(population, Belief.none(*singlet.shape), singlet, learn_from, _MAX_ROUNDS)
+
+
+def _redundant(population: Population, fit: Assignment) -> Mask:
+    per_read = population.distinctness(fit.genotypes) / (population.reads.per_cell @ fit.singlet + 1)
+    return per_read < max(per_read.max() / 8, _MIN_DISTINCTNESS)
+
+
 def _spectral_clusters(population: Population, rows: Ints, n_donors: int, n_clusters: int) -> Ints:
-    """Cluster the cells on the leading components of their departures from the pool's allele frequencies."""
+    """Cluster the cells on the leading components of their departures from their own allele frequencies."""
     from sklearn.cluster import KMeans
     from sklearn.preprocessing import normalize
     from sklearn.utils.extmath import randomized_svd
 
-    matrix, p = population.reads.matrix(rows), population.frequency
-    coverage = np.asarray(matrix.sum(axis=0)).reshape(-1, 2).sum(axis=1)
+    matrix = population.reads.matrix(rows)
+    ref, alt = np.asarray(matrix.sum(axis=0)).reshape(-1, 2).T
+    p, coverage = (alt + 0.5) / (ref + alt + 1), ref + alt
     # A few very deep variants would otherwise be the components.
     scale = 1 / np.sqrt(p * (1 - p) * (coverage + np.median(coverage) + 1) ** 0.5)
     departure: Floats = (np.column_stack([-p, 1 - p]) * scale[:, None]).ravel()

@@ -15,7 +15,8 @@ from .reads import Reads
 
 _MAX_ROUNDS = 8
 _SURE = 0.9
-_MAX_OVERRULED = 0.2
+_CERTAIN = 0.99
+_MAX_OVERRULED = 0.08
 
 
 def add_alleles(calls: Calls, reads: Reads, *, min_confidence: float, max_error_rate: float | None) -> Calls:
@@ -44,11 +45,14 @@ def add_alleles(calls: Calls, reads: Reads, *, min_confidence: float, max_error_
 
     informed = reads.per_cell >= MIN_READS
     posterior = np.where(informed[:, None], _by_hashtag(fit, hashing, twins, donor), hashing).astype(np.float32)
+    # Where each side is beyond doubt and they name different donors, something is wrong with the cell.
+    conflict = overruled & informed & (hashing[:, :-2].max(axis=1) > _CERTAIN)
+    posterior[conflict] = np.arange(posterior.shape[1]) == posterior.shape[1] - 1
     partners = np.where(informed[:, None], fit.partners[:, donor] + calls.partners / 2, calls.partners)
     outcome, first, second, confidence = decide(posterior, partners, min_confidence, max_error_rate)
     return replace(
         calls,
-        outcome=_with_reasons(outcome, calls.outcome, informed & (fit.singlet[:, -1] > 0.5)),
+        outcome=_with_reasons(outcome, calls.outcome, informed & (fit.singlet[:, -1] > 0.5), conflict),
         first=first,
         second=second,
         confidence=confidence,
@@ -90,10 +94,15 @@ def _by_hashtag(fit: Assignment, hashing: Floats, twins: Floats, donor: Ints) ->
     return posterior
 
 
-def _with_reasons(outcome: Ints, before: Ints, unknown_donor: Mask) -> Ints:
+def _with_reasons(outcome: Ints, before: Ints, unknown_donor: Mask, conflict: Mask) -> Ints:
     negative = outcome == Outcome.UNSTAINED
     return np.select(
-        [negative & unknown_donor, negative & (before == Outcome.NO_COUNTS), negative & (before != Outcome.UNSTAINED)],
-        [Outcome.UNMATCHED_CLUSTER, Outcome.NO_COUNTS, Outcome.AMBIGUOUS],
+        [
+            conflict & ~unknown_donor,
+            negative & unknown_donor,
+            negative & (before == Outcome.NO_COUNTS),
+            negative & (before != Outcome.UNSTAINED),
+        ],
+        [Outcome.CONFLICT, Outcome.UNMATCHED_CLUSTER, Outcome.NO_COUNTS, Outcome.AMBIGUOUS],
         default=outcome,
     )
