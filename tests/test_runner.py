@@ -149,3 +149,19 @@ def test_dask_cluster_gives_the_same_calls(lanes):
             spread = call("demux", lanes, batch_key="lane")
         assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 0
     assert spread.equals(call("demux", lanes, batch_key="lane"))
+
+
+def test_a_lane_that_the_mapping_leaves_out_finds_its_own_hashtags(lanes):
+    with pytest.warns(hd.HashdxWarning, match="Lane 'lane1'.*singlets"):
+        hd.tl.demux(lanes, batch_key="lane", hashtags={"lane1": ["HTO_1", "HTO_2"]})
+    assert hd.get.thresholds(lanes)["status"].tolist() == ["ok"] * 2 + ["unused"] * 2 + ["ok"] * 8
+
+
+def test_values_in_a_list_follow_the_listed_hashtags(adata):
+    hd.tl.bff_raw(adata, hashtags=list(adata.var_names[::-1]), thresholds=[55, 54, 53, 52, 51])
+    assert hd.get.thresholds(adata)["threshold"].tolist() == [51, 52, 53, 54, 55]
+
+
+def test_bff_cluster_calls_no_singlet_under_a_manual_threshold(adata):
+    hd.tl.bff_cluster(adata, thresholds={"HTO_1": 200})
+    assert adata[adata.obs["bff_cluster"] == "HTO_1", "HTO_1"].X.min() > 200

@@ -3,7 +3,7 @@ from itertools import combinations
 import anndata as ad
 import numpy as np
 import pytest
-from pools import NOT_SINGLET, accuracy, call, plant
+from pools import NOT_SINGLET, accuracy, call, plant, warnings_allowed
 
 import hashdx as hd
 from hashdx._methods.demux.crosstalk import background_scales
@@ -116,3 +116,15 @@ def test_background_that_swamps_the_signal_and_varies_between_cells():
 def test_384_hashtags():
     adata = plant(8000, [1] * 384, background=1, doublets=0.05)
     assert accuracy(call("demux", adata), adata) > 0.99
+
+
+@pytest.mark.parametrize("n_minor", [0, 40])
+def test_hashtags_that_are_mostly_in_doublets_do_not_take_the_large_samples_cells(n_minor):
+    adata = plant(30_000, [1] * 6, signal=800, background=15, sd=0.8, size=3, doublets=0.1)
+    truth = adata.obs["truth"]
+    doublets = np.flatnonzero((truth == "Doublet") & (adata.X[:, 0] > 150))[:120]
+    adata = adata[
+        np.concatenate([np.flatnonzero(truth == "HTO_1")[:1500], doublets, np.flatnonzero(truth == "HTO_2")[:n_minor]])
+    ]
+    with warnings_allowed():
+        assert accuracy(call("demux", adata), adata) > 0.98

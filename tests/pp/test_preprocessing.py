@@ -65,3 +65,10 @@ def test_qc_metrics(adata):
     assert cell.to_dict() == pytest.approx(expected)
     assert (adata.var["hashtag_separation"] > 5).all()
     assert (adata.var["hashtag_signal"] > 10 * adata.var["hashtag_background"]).all()
+
+
+def test_other_features_values_in_a_layer_are_not_overwritten(adata):
+    hd.pp.normalize(adata)
+    hd.pp.normalize(adata)
+    with pytest.raises(hd.InputError, match="other features' values"):
+        hd.pp.normalize(adata, hashtags=["HTO_1", "HTO_2"])

@@ -109,3 +109,30 @@ def test_alleles_by_lane_are_matched_by_barcode():
         hd.tl.demux(mdata, batch_key="lane", alleles={"lane2": second})
     assert mdata.uns["demux"]["fit"]["used_alleles"].fillna(False).tolist() == [False, True]
     assert f_of(mdata.obs["demux"][1500:], mdata) > 0.95
+
+
+def test_small_donors_beside_a_large_one():
+    mdata = pool(2000, 4, shares=[90, 7, 2, 1], n_variants=1000, doublet_rate=0.02)
+    hd.tl.genotype_clusters(mdata, n_donors=4)
+    assert f_of(named(mdata.obs["genotype"], mdata.obs["truth"]), mdata) > 0.95
+
+
+def test_doublets_of_two_donors_stay_doublets():
+    mdata = pool(2000, 2, reads_per_cell=300)
+    assert np.mean(call("demux", mdata, alleles="alleles")[mdata.obs["truth"] == "Doublet"] == "Doublet") > 0.95
+
+
+def test_alleles_that_contradict_a_certain_hashtag_are_a_conflict():
+    mdata = pool(reads_per_cell=300, doublet_rate=0, unstained_rate=0)
+    alleles = mdata["alleles"][[*np.roll(range(100), 1), *range(100, 3000)]].copy()
+    alleles.obs_names = mdata.obs_names
+    hd.tl.demux(mdata, alleles=alleles)
+    assert hd.metrics.score(mdata.obs["demux"], mdata.obs["truth"]).precision > 0.998
+    assert (mdata.obs["demux_reason"] == "conflict").sum() > 50
+
+
+def test_a_users_own_genotype_column_is_safe():
+    mdata = pool(n_genes=3)
+    mdata["rna"].obs["genotype"] = "wild type"
+    with pytest.raises(hd.InputError, match="would be lost"):
+        hd.tl.genotype_clusters(mdata, n_donors=5)

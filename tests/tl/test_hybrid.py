@@ -123,3 +123,17 @@ def test_cells_with_no_hashtag_row_get_their_donor(tmp_path):
     assert md.read_h5mu(tmp_path / "pool.h5mu").uns["hybrid"]["matches"]["hashtag"].tolist() == list(
         pool["hto"].var_names
     )
+
+
+def test_a_failed_sample_that_hides_in_another_cluster_is_not_rescued():
+    with pytest.warns(hd.HashdxWarning, match="No genotype cluster belongs to 'D'"):
+        result = combined(CLEAN | {("Negative", "2"): 200, ("Negative", "1"): 5}, hashtags=list("ABCD"))
+    assert [result["C", "2"], result["Negative", "2"], result["Negative", "1"]] == ["C", "Negative", "B"]
+
+
+def test_two_samples_of_which_one_is_unstained():
+    assert combined({("A", "0"): 200, ("Negative", "1"): 200}, hashtags=["A", "B"])["Negative", "1"] == "B"
+
+
+def test_a_very_small_sample_may_share_a_cluster():
+    assert combined(CLEAN | {("A", "0"): 3000, ("D", "0"): 30})["D", "0"] == "D"

@@ -10,6 +10,7 @@ from .._types import Floats, Ints
 from .result import Calls
 
 _SECOND_SAMPLE_SHARE = 0.1
+_PRIOR_CELLS = 50
 
 
 def demuxem(lane: Lane, *, ambient: Floats | None, alpha: float, min_signal: float) -> Calls:
@@ -32,6 +33,8 @@ def _estimate_ambient(lane: Lane) -> Floats:
     pooled = lane.histogram_of(totals <= np.median(totals)) @ lane.values
     # Those may be all one dim sample's cells, whose stain would then pass for background and lose to any other.
     background = lane.background + 1
+    # In a small lane they are also a chance mixture of samples, so the estimate leans on the backgrounds.
+    pooled += _PRIOR_CELLS * background / background.sum() * np.median(totals)
     return np.minimum(pooled, 5 * np.quantile(pooled / background, 0.5, method="lower") * background)
 
 

@@ -30,6 +30,9 @@ def htodemux(lane: Lane, *, thresholds: Floats, positive_quantile: float) -> Cal
         # A few doublets in the cluster would stretch the fitted tail far into the signal.
         background &= counts[:, tag] <= max(3 * lane.separating_cutoffs[tag], counts[background, tag].min())
         found[tag] = _negative_binomial_quantile(counts[background, tag], quantile)
+        if background.sum() < _MIN_BACKGROUND_CELLS:
+            # So few cells have not shown the tail, and a fit to them cuts too low.
+            found[tag] = max(found[tag], lane.separating_cutoffs[tag])
     return call_by_cutoffs(lane, settle_outliers(lane, found, thresholds))
 
 

@@ -58,16 +58,17 @@ class Lane(Pool):
         return level
 
     def _background_of_majority(self, tag: int, claimed: Mask, other_levels: Floats) -> float:
-        """Guess the background of a hashtag that nearly all cells carry. The cells `claimed` by others may be doublets."""
+        """Guess the background of a hashtag that nearly all cells carry, so that `claimed` cells may be doublets."""
         # Weighed by themselves, so that unused hashtags do not count.
         guess = 2 * other_levels @ other_levels / (other_levels.sum() + 1) + 1
-        if claimed.sum() >= _MIN_CLEAR_CELLS:
-            low, middle, high = np.quantile(self.counts[claimed, tag], [0.25, 0.5, 0.8])
+        counts, witnesses = self.counts[:, tag], self.counts[claimed, tag]
+        if len(witnesses) >= _MIN_CLEAR_CELLS:
             # They are free of it only as far as they lie below the other cells: nearly all of them, or some.
-            if high < self.quantile(self.histogram, 0.8)[tag] / 2:
-                return float(middle)
-            if low < self.quantile(self.histogram, 0.25)[tag] / 2.5:
-                guess = 1.5 * low
+            if np.quantile(witnesses, 0.8) < np.quantile(counts, 0.8) / 2:
+                return float(np.median(witnesses))
+            low = counts < np.quantile(counts, 0.25) / 2.5
+            if (low & claimed).sum() >= _MIN_CLEAR_CELLS and low[claimed].mean() > 2 * low.mean():
+                guess = 1.5 * np.quantile(counts[low & claimed], 0.25)
         return min(float(guess), self.median[tag] / 3)
 
     @property
