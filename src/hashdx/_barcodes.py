@@ -67,10 +67,11 @@ def match(
         return exact
 
     ours, theirs = split(barcodes), split(reference)
-    candidates = [
-        _match_lanes(ours, theirs.assign(bases=translate(theirs["bases"])), name, what, min_overlap)
-        for name, translate in _translations(translation)
-    ]
+    candidates = []
+    for name, translate in _translations(translation):
+        candidates.append(_match_lanes(ours, theirs.assign(bases=translate(theirs["bases"])), name, what, min_overlap))
+        if candidates[-1].n_matched > 0.9 * smaller and not unfiltered:
+            break
     best = _best(candidates, totals)
     # Lanes may be too many and too small to pair up, and yet the names be the same.
     if not best.n_matched and exact.n_matched >= min_overlap * smaller:

@@ -137,3 +137,9 @@ def test_two_samples_of_which_one_is_unstained():
 
 def test_a_very_small_sample_may_share_a_cluster():
     assert combined(CLEAN | {("A", "0"): 3000, ("D", "0"): 30})["D", "0"] == "D"
+
+
+def test_an_absent_sample_does_not_take_a_weakly_stained_samples_cluster():
+    with pytest.warns(hd.HashdxWarning, match="No hashtag can name the cluster '3'"):
+        result = combined(CLEAN | {("D", "3"): 20, ("Negative", "3"): 200}, hashtags=list("ABCDE"))
+    assert [result["D", "3"], result["Negative", "3"]] == ["D", "Negative"]

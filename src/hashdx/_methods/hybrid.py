@@ -66,7 +66,7 @@ def match_clusters(
     for cluster, tag in manual.items():
         owners[:, cluster], sample[cluster], status[cluster] = np.arange(n_tags) == tag, tag, "manual"
     spare_tags = np.flatnonzero(declared & ~owners.any(axis=1))
-    spare_clusters = clusters[(status == "unmatched") & (size > 0)]
+    spare_clusters = clusters[(status == "unmatched") & (n_owners == 0) & (size > 0)]
     if len(spare_tags) == len(spare_clusters) == 1 and stained[spare_clusters[0]] < 2 * _MIN_STAINING:
         owners[:, spare_clusters[0]] = np.arange(n_tags) == spare_tags[0]
         sample[spare_clusters], status[spare_clusters] = spare_tags, "left_over"

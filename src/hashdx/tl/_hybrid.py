@@ -2,24 +2,22 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from os import PathLike
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
-from .._data.containers import Batches, find_column, obs_column, writable
+from .._data.containers import Batches, writable
 from .._data.read import Stored
-from .._data.write import Result, check_key, table, write_result
-from .._errors import InputError, check_choice, check_range, listing, warn
-from .._labels import ABSENT, Labels, bare
-from .._methods.hybrid import EVIDENCE, Matching, combine, match_clusters
+from .._data.write import Result, check_key, write_result
+from .._errors import InputError, check_choice, check_range, listing
+from .._labels import ABSENT, bare
+from .._methods.hybrid import EVIDENCE, combine, match_clusters
 from .._names import ONLY_BATCH, Outcome
 from .._runner.derived import tally
-from .._runner.evidence import evidence_by_lane
+from .._runner.genotype_calls import genotype_labels
+from .._runner.matches import describe, warn_of_gaps
 from .._types import Data
-from ..io._genotypes import genotype_calls_of, read_genotype_calls
 
 
 def hybrid(
@@ -87,7 +85,7 @@ def hybrid(
     check_key(key_added, [calls, batch_key, genotypes if isinstance(genotypes, str) else None])
     batches = Batches.of(data, batch_key, stored.cells, stored.home)
     groups = _groups(batches, clusters, by_lane=isinstance(genotypes, Mapping))
-    genotype = _genotype_labels(data, genotypes, batches, stored.cells)
+    genotype = genotype_labels(data, genotypes, batches, stored.cells)
 
     declared = groups.spread("hashtags", *_pooled(hashtags, groups))
     manual = groups.spread("matches", matches, any(isinstance(own, Mapping) for own in (matches or {}).values()))
@@ -112,7 +110,8 @@ def hybrid(
         outcome[rows], sample[rows], evidence[rows] = combine(
             hashing[rows], outcome[rows], genotype.codes[rows], fits[name]
         )
-    record = _describe(fits, groups, labels, genotype, min_convergence, calls)
+    record = describe(fits, groups, labels, genotype)
+    warn_of_gaps(record, fits, labels.names, min_convergence, calls)
 
     first, second = (pd.Index(labels.names).get_indexer(stored.leading(rank)) for rank in ("first", "second"))
     named = np.where(sample >= 0, sample, first)
@@ -152,127 +151,9 @@ def _pooled(hashtags: Any, groups: Batches) -> tuple[Any, bool]:
     return hashtags, isinstance(hashtags, Mapping)
 
 
-def _genotype_labels(data: Data, genotypes: Any, batches: Batches, cells: pd.Index) -> Labels:
-    if isinstance(genotypes, str) and (find_column(data, genotypes, cells) is not None or not _is_path(genotypes)):
-        labels = Labels.parse(obs_column(data, genotypes, cells))
-    else:
-        column = np.full(len(cells), None, object)
-        rows = batches.rows()
-        for lane, (calls, positions) in evidence_by_lane(
-            "genotypes", genotypes, _load, batches, cells, what="the genotype calls"
-        ).items():
-            column[rows[lane]] = np.where(positions >= 0, calls[positions], np.nan)
-        labels = Labels.parse(pd.Series(column))
-    # An empty table would have no cluster to index.
-    return labels if labels.names else Labels(("",), labels.codes)
-
-
-def _is_path(text: str) -> bool:
-    return Path(text).exists() or "/" in text or "." in text
-
-
-def _load(given: Any) -> tuple[np.ndarray, pd.Index]:
-    if isinstance(given, str | PathLike):
-        calls = read_genotype_calls(given)
-    elif isinstance(given, pd.Series):
-        calls = genotype_calls_of(given.to_frame("genotype"))
-    elif not isinstance(given, pd.DataFrame) and not hasattr(given, "obs"):
-        raise InputError(
-            "genotypes= takes an obs column's name, a table or Series by barcode, or a path, not "
-            f"{type(given).__name__}."
-        )
-    else:
-        calls = genotype_calls_of(given if isinstance(given, pd.DataFrame) else given.obs)
-    return calls["genotype"].to_numpy(object), calls.index
-
-
 def _overrides(matches: Mapping[Any, Any], clusters: Sequence[str], hashtags: Sequence[str]) -> dict[int, int]:
     if unknown := [cluster for cluster in matches if str(cluster) not in clusters]:
         raise InputError(
             f"matches= is {{cluster: hashtag}}, but {listing(unknown)} is none of the clusters {listing(clusters)}."
         )
     return {clusters.index(str(cluster)): hashtags.index(str(name)) for cluster, name in matches.items()}
-
-
-def _describe(
-    fits: Mapping[str, Matching], groups: Batches, hashing: Labels, genotype: Labels, least: float, calls: str
-) -> dict[str, Any]:
-    """Warn of what did not work, and make the tables of `uns`."""
-    matches, crossed, typed = [], [], {}
-    for (name, fit), rows in zip(fits.items(), groups.rows().values(), strict=True):
-        sizes = np.bincount(np.maximum(genotype.codes[rows], -1) + 1, minlength=len(genotype.names) + 1)[1:]
-        own = [
-            {
-                "batch": name,
-                "cluster": genotype.names[cluster],
-                "hashtag": "|".join(np.array(hashing.names)[fit.owners[:, cluster]])
-                if fit.status[cluster] != "unmatched"
-                else "",
-                "status": fit.status[cluster],
-                "n_cells": sizes[cluster],
-                "n_singlets": fit.table[:, cluster].sum(),
-                "n_agreeing": fit.table[fit.owners[:, cluster], cluster].sum(),
-            }
-            for cluster in np.flatnonzero(sizes)
-        ]
-        matches += own
-        pairs = pd.DataFrame({"hashing": hashing.text(rows), "genotype": genotype.text(rows)})
-        crossed.append(
-            pairs.astype(object)
-            .fillna("No call")
-            .value_counts(sort=False)
-            .rename("n_cells")
-            .reset_index()
-            .assign(batch=name)
-        )
-        lane = "" if name == ONLY_BATCH else f"Lane {name!r}: "
-        typed[name] = bool((genotype.codes[rows] != ABSENT).any())
-        if not fit.converged and (typed[name] or len(fits) == 1):
-            warn(lane + _why_not_converged(fit, least, calls))
-        elif unmatched := [
-            row["cluster"] for row in own if row["status"] == "unmatched" and row["n_cells"] > sizes.sum() / 200
-        ]:
-            warn(
-                f"{lane}No hashtag can name the cluster {listing(unmatched)}, so it rescues no cell. If one sample's "
-                "stain failed, list all samples in hashtags=, or name the cluster in matches=."
-            )
-        elif fit.converged and fit.homeless:
-            warn(
-                f"{lane}No genotype cluster belongs to {listing(hashing.names[tag] for tag in fit.homeless)}. Check "
-                "the number of donors."
-            )
-    n_both = np.array([fit.table.sum() for fit in fits.values()])
-    scores = np.array([fit.convergence for fit in fits.values()])
-    return {
-        "convergence": float(np.nansum(scores * n_both) / n_both.sum()) if n_both.any() else np.nan,
-        "matches": pd.DataFrame(
-            matches, columns=["batch", "cluster", "hashtag", "status", "n_cells", "n_singlets", "n_agreeing"]
-        ),
-        "table": pd.concat(crossed, ignore_index=True),
-        "fit": table(
-            [
-                {
-                    "batch": name,
-                    "convergence": fit.convergence,
-                    "converged": fit.converged,
-                    "has_genotypes": typed[name],
-                }
-                for name, fit in fits.items()
-            ]
-        ),
-    }
-
-
-def _why_not_converged(fit: Matching, least: float, calls: str) -> str:
-    if np.isnan(fit.convergence):
-        return (
-            "No cell is a singlet by both hashing and genotype, so there is no convergence and the hashing calls are "
-            "kept."
-        )
-    cause = f"is under {least:g}" if fit.convergence < least else "comes from clusters that do not separate the samples"
-    return (
-        f"The convergence of {fit.convergence:.2f} {cause}, so the hashing calls are kept. The likely causes are "
-        "genotypes of another lane, a wrong number of donors, or doublets that misled the clustering. For the last, "
-        f"cluster again without the hashing doublets: hd.tl.genotype_clusters(mask=obs[{calls!r}] != 'Doublet'), or "
-        "souporcell on the list from hd.io.write_barcodes."
-    )
