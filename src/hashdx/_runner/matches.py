@@ -43,7 +43,7 @@ def describe(fits: Mapping[str, Matching], groups: Batches, hashing: Labels, gen
 
 def _clusters(fit: Matching, codes: Ints, hashtags: Sequence[str], names: Sequence[str]) -> Iterator[tuple[Any, ...]]:
     sizes = np.bincount(codes[codes >= 0], minlength=len(names))
-    for cluster in np.flatnonzero(sizes):
+    for cluster in np.flatnonzero(sizes).tolist():
         owners, singlets, status = fit.owners[:, cluster], fit.table[:, cluster], fit.status[cluster]
         hashtag = "" if status == "unmatched" else "|".join(np.array(hashtags)[owners])
         yield names[cluster], hashtag, status, sizes[cluster], singlets.sum(), singlets[owners].sum()
