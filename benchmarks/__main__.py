@@ -10,6 +10,7 @@ SECTIONS = {
     section.__name__: section
     for section in (
         accuracy.real_pools,
+        accuracy.error_rates,
         accuracy.cross_validation,
         callers.speed,
         callers.growth,

@@ -10,13 +10,16 @@ from hashdx._callers import CALLERS
 from .measure import DATA, Row, real_pool
 
 
+def _pools() -> list[str]:
+    return [] if DATA is None else pd.read_csv(DATA / "hashing/peer_scores.csv")["dataset"].unique().tolist()
+
+
 def real_pools() -> Iterator[Row]:
     """Mean per-sample F on each pool, then means over the pools."""
     if DATA is None:
         return
-    names = pd.read_csv(DATA / "hashing/peer_scores.csv")["dataset"].unique()
     scores: dict[str, dict[str, pd.Series]] = {}
-    for name in names:
+    for name in _pools():
         adata = real_pool(name)
         for caller in CALLERS:
             getattr(hd.tl, caller)(adata)
@@ -33,6 +36,19 @@ def real_pools() -> Iterator[Row]:
             "doublets kept out": means["doublets_kept_out"],
         }
         yield {"caller": caller, **table.loc["f"], **summary}
+
+
+def error_rates() -> Iterator[Row]:
+    """Percent of `demux`'s singlets that are wrong, and of single cells that are found, without and with a limit."""
+    for name in _pools():
+        adata, row = real_pool(name), {"pool": name}
+        for label, limit in (("default", None), ("limit of 1%", 0.01)):
+            hd.tl.demux(adata, max_error_rate=limit)
+            scores = hd.metrics.score(adata.obs["demux"], adata.obs["truth"])
+            expected = 1 - adata.obs.query("demux_class == 'Singlet'")["demux_confidence"].mean()
+            row |= {} if limit else {"expected wrong": f"{expected:.1%}"}
+            row |= {f"{label}: wrong": f"{1 - scores['precision']:.1%}", f"{label}: found": f"{scores['recall']:.0%}"}
+        yield row
 
 
 def cross_validation() -> Iterator[Row]:

@@ -106,7 +106,7 @@ def test_lanes_with_their_own_hashtags_cells_genotypes_and_samples(tmp_path):
     )
     rows = [f"{lane},{tag},{lane} {tag}" for lane, adata in parts.items() for tag in adata.obs["truth"].unique()]
     files.lines(tmp_path / "samples.csv", ["lane,hashtag,sample", *rows])
-    assert "No cell is stained with HTO_4" in hashdx("run --lanes data/lanes.csv --samples samples.csv -o out")
+    assert "no cells are stained with HTO_4" in hashdx("run --lanes data/lanes.csv --samples samples.csv -o out")
     expected = {
         f"{lane}_{cell}-1": f"{lane} {tag}"
         for lane, adata in parts.items()
@@ -154,3 +154,12 @@ def test_a_saved_object_with_lanes_that_repeat_barcodes_and_old_calls():
         zip(both.obs["well"].astype(str) + "_" + both.obs_names, both.obs["truth"], strict=True)
     )
     assert calls().filter(like="bff_raw").empty
+
+
+def test_a_second_caller_does_not_undo_the_error_rate(pool):
+    assert "column 'demux'" in hashdx("run counts.csv -m bff_raw -m demux --max-error-rate 0.01 -o out --no-report")
+
+
+def test_alleles_are_not_dropped_for_another_lanes_genotypes(pool, tmp_path):
+    files.lines(tmp_path / "lanes.csv", ["lane,counts,genotypes,alleles", "a,counts.csv,g.tsv,", "b,counts.csv,,snp"])
+    assert "alleles of 'b' would go unused" in hashdx("run --lanes lanes.csv -o out", 1)

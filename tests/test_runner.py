@@ -165,3 +165,21 @@ def test_values_in_a_list_follow_the_listed_hashtags(adata):
 def test_bff_cluster_calls_no_singlet_under_a_manual_threshold(adata):
     hd.tl.bff_cluster(adata, thresholds={"HTO_1": 200})
     assert adata[adata.obs["bff_cluster"] == "HTO_1", "HTO_1"].X.min() > 200
+
+
+def test_a_stray_cell_does_not_hide_a_failed_stain():
+    adata = hd.datasets.simulate(2000, 4, failed=["HTO_2"])
+    adata.X[0] = [0, 2000, 0, 0]
+    with pytest.warns(hd.HashdxWarning, match="'HTO_2': the stain failed"):
+        hd.tl.demux(adata, hashtags=list(adata.var_names))
+    assert adata.obs["demux"].iloc[0] == "HTO_2"
+    assert hd.get.thresholds(adata, "demux")["status"].tolist() == ["ok", "failed", "ok", "ok"]
+
+
+def test_a_sample_that_a_limit_holds_back_has_not_failed():
+    adata = hd.datasets.simulate(2000, 4)
+    with pytest.warns(hd.HashdxWarning) as caught:
+        hd.tl.demux(adata, max_error_rate=0)
+    assert any("not sure enough" in str(warning.message) for warning in caught)
+    assert not adata.obs["demux"].isin(adata.var_names).any()
+    assert "failed" not in hd.get.thresholds(adata, "demux")["status"].tolist()

@@ -66,4 +66,9 @@ def test_a_few_unnamed_features_beside_hashtags_are_not_guessed_away():
 
 def test_metadata_and_markers_in_a_plain_table_are_no_hashtags():
     assert found(["nCount_HTO", "A", "B", "seurat_clusters"]) == ["A", "B"]
-    assert found(["HTO1", "HTO2", "CD4", "LOX1"]) == ["HTO1", "HTO2"]
+    with pytest.warns(hd.HashdxWarning, match="Left out.*'CD4', 'LOX1'"):
+        assert found(["HTO1", "HTO2", "CD4", "LOX1"]) == ["HTO1", "HTO2"]
+
+
+def test_samples_named_for_tumour_and_normal_are_no_metadata():
+    assert found(["T_1", "N_1", "n_2", "total_PBMC", "n_genes", "percent.mt"]) == ["T_1", "N_1", "n_2", "total_PBMC"]

@@ -136,3 +136,9 @@ def test_a_users_own_genotype_column_is_safe():
     mdata["rna"].obs["genotype"] = "wild type"
     with pytest.raises(hd.InputError, match="would be lost"):
         hd.tl.genotype_clusters(mdata, n_donors=5)
+
+
+def test_unstained_cells_that_the_hashtag_table_lacks_are_pointed_out():
+    mdata = pool(1500, 3)
+    with pytest.warns(hd.HashdxWarning, match="Only 500 of the 1,500 cells"):
+        hd.tl.demux(mdata["hto"][:500].copy(), alleles=mdata["alleles"])

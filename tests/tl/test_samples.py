@@ -63,3 +63,26 @@ def test_a_new_sheet_leaves_nothing_of_the_old_and_stays_saveable(called, tmp_pa
     called.write_h5ad(tmp_path / "pool.h5ad")
     assert {"sex", "day", "dose"} & set(called.obs) == {"day", "dose"}
     assert set(hd.get.summary(called, "sample")["verdict"]) == {"good"}
+
+
+def test_one_lanes_sheet_does_not_name_the_other_lanes(lanes):
+    hd.tl.demux(lanes)
+    with pytest.raises(hd.InputError, match="batch_key"):
+        hd.tl.assign_samples(lanes, {"lane1": SHEET})
+    alone = lanes[lanes.obs["lane"] == "lane1"].copy()
+    hd.tl.assign_samples(alone, {"lane1": SHEET})
+    assert set(SHEET.values()) < set(alone.obs["sample"])
+
+
+def test_a_changed_call_loses_its_sample(called):
+    hd.tl.assign_samples(called, pd.DataFrame({"hashtag": list(SHEET), "sample": list("abcd"), "age": [1, 2, 3, 4]}))
+    before = called.obs.copy()
+    hd.tl.demux(called, batch_key="lane")
+    pd.testing.assert_frame_equal(called.obs, before)
+    called.X[:50] = called.X[50:100]
+    with pytest.warns(hd.HashdxWarning, match="make 'sample' again"):
+        hd.tl.demux(called, batch_key="lane")
+    changed = called.obs["demux"] != before["demux"]
+    assert changed.any()
+    assert called.obs.loc[changed, ["sample", "age"]].isna().all(axis=None)
+    assert called.obs["sample"][~changed].equals(before["sample"][~changed])

@@ -52,6 +52,14 @@ def read_inputs(job: Job) -> Inputs:
         return _read_one_file(job, sheet)
 
     table, parts, hashtags = _read_table(job.lanes), {}, {}
+    genotypes, alleles = _by_lane(table, "genotypes", job.genotypes), _by_lane(table, "alleles", job.alleles)
+    if isinstance(genotypes, dict) and alleles:
+        lanes = alleles if isinstance(alleles, dict) else table.index
+        if untyped := [lane for lane in lanes if lane not in genotypes]:
+            raise InputError(
+                f"{job.lanes}: The alleles of {listing(untyped)} would go unused, because other lanes have genotypes "
+                "and the final calls are then the hybrid's. Leave the genotypes out, or run these lanes separately."
+            )
     for lane, row in tqdm(table.iterrows(), "reading", len(table), unit="lane", delay=1, disable=None, leave=False):
         on_sheet = sheet.hashtags(lane) if sheet else None
         counts = _read_counts(job, row["counts"], row.get("cells"), on_sheet)
@@ -69,8 +77,8 @@ def read_inputs(job: Job) -> Inputs:
         LANE,
         hashtags if any(hashtags.values()) else None,
         sheet,
-        _by_lane(table, "genotypes", job.genotypes),
-        _by_lane(table, "alleles", job.alleles),
+        genotypes,
+        alleles,
         {lane: part.var[AMBIENT] for lane, part in parts.items() if AMBIENT in part.var},
     )
 

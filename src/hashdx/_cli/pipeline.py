@@ -112,9 +112,10 @@ def _call(job: Job, inputs: Inputs, failures: list[str]) -> str:
         except InputError as error:
             failures.append(f"The consensus failed: {error}")
         else:
-            # Callers that see only hashtags must not outvote the alleles.
-            return RECOMMENDED if inputs.alleles and RECOMMENDED in done else "consensus"
-    return done[0]
+            # The other callers must neither outvote the alleles nor bring back the cells that the error rate left out.
+            prevails = inputs.alleles or job.max_error_rate is not None
+            return RECOMMENDED if prevails and RECOMMENDED in done else "consensus"
+    return RECOMMENDED if RECOMMENDED in done else done[0]
 
 
 def _hybrid(job: Job, inputs: Inputs, key: str) -> str:

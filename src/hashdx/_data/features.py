@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from .._errors import InputError, listing
+from .._errors import InputError, listing, warn
 from .._limits import check_size
 from .._names import CLASSES, IS_HASHTAG
 from .._types import Ints, Mask, Selection
@@ -32,7 +32,8 @@ _MARKER_NAME = re.compile(
 
 # Columns that a table exported from Seurat or scanpy has beside its counts.
 _METADATA_NAME = re.compile(
-    r"n(?:count|feature)_.*|(?:n|total|pct|percent)[._].*|(?:seurat_)?clusters?|leiden|louvain|lane|batch|orig\.ident",
+    r"(?:ncount_|nfeature_|(?:n|total)[._](?:count|gene|umi|read|feature|hto|hashtag)|(?:pct|percent)[._]).*"
+    r"|(?:seurat_)?clusters?|leiden|louvain|lane|batch|orig\.ident",
     re.IGNORECASE,
 )
 
@@ -149,6 +150,12 @@ class Features:
                 "line)."
             )
         if len(hinted):
+            # Nothing but its name tells an antibody from a sample called "CD4".
+            if plain and 0 < len(others) <= len(hinted):
+                warn(
+                    f"Left out, as they look like antibodies or genes: {listing(self.names[others])}. If any is a "
+                    "sample, name all the hashtags with hashtags= (--hashtags on the command line)."
+                )
             return hinted
         raise NoHashtagsError(
             "No hashtags stand out by name, id or type among these features, which may be antibodies or genes. "

@@ -31,6 +31,12 @@ def records(data: Data) -> dict[str, Mapping[str, Any]]:
     return {key: entry for place in places for key, entry in place.uns.items() if is_record(entry)}
 
 
+def inputs_of(record: Mapping[str, Any]) -> list[str]:
+    """Name the calls that a hybrid or a consensus was made from."""
+    params = record.get("params", {})
+    return [params["calls"]] if "calls" in params else list(params.get("keys", ()))
+
+
 def caller_keys(data: Data) -> list[str]:
     """Give the keys of the callers' results whose calls are still in `obs`."""
     places = (data, *modalities(data).values())
@@ -78,9 +84,8 @@ class Stored:
     @cached_property
     def basis(self) -> "Stored":
         """The caller's result that a hybrid or a consensus was made from. A caller's is itself."""
-        params = self.record.get("params", {})
-        inputs = [params["calls"]] if "calls" in params else list(params.get("keys", ()))
-        known = [key for key in sorted(inputs, key=lambda key: key != RECOMMENDED) if key in records(self.data)]
+        inputs = sorted(inputs_of(self.record), key=lambda key: key != RECOMMENDED)
+        known = [key for key in inputs if key in records(self.data)]
         return Stored(self.data, known[0]).basis if known else self
 
     @cached_property

@@ -12,14 +12,14 @@ import pandas as pd
 from scipy import sparse
 
 from .. import __version__
-from .._errors import InputError
-from .._names import BQN, CLASSES, DOUBLET, NEGATIVE, OBS_SUFFIXES, REASONS, SCHEMA, Outcome, slot
-from .._types import Data, Floats, Ints
+from .._errors import InputError, listing, warn
+from .._names import BQN, CLASSES, DOUBLET, NEGATIVE, OBS_SUFFIXES, REASONS, SAMPLE_SHEET, SCHEMA, Outcome, slot
+from .._types import Data, Floats, Ints, Mask
 from .colors import CLASS_COLORS, colors_for
 from .containers import modalities, positions_in
 from .counts import Source
 from .matrix import take_columns
-from .read import known_colors
+from .read import inputs_of, known_colors, records
 
 
 @dataclass(frozen=True)
@@ -71,8 +71,18 @@ def write_result(data: Data, key: str, result: Result, home: Data | None = None)
             f"Another part of this object has a column {key!r}, which would be lost. Choose another key_added."
         )
 
-    for place, positions in places:
-        columns, rerun = _obs_columns(key, result, positions), slot(key, "reason") in place.obs.columns
+    sheet = data.uns.get(SAMPLE_SHEET, {})
+    from_sheet = list(sheet["columns"]) if sheet.get("calls") == key else []
+    new = [(place, positions, _obs_columns(key, result, positions)) for place, positions in places]
+    outdated = [*from_sheet[:1], *(other for other, own in records(data).items() if key in inputs_of(own))]
+    if outdated and any(_changed(place, key, columns[key]).any() for place, _, columns in new):
+        blanked = " Cells whose call changed have no sample until then." * bool(from_sheet)
+        warn(f"The calls in {key!r} changed, so make {listing(outdated)} again from them.{blanked}")
+
+    for place, positions, columns in new:
+        rerun = slot(key, "reason") in place.obs.columns
+        for name in place.obs.columns.intersection(from_sheet):
+            place.obs[name] = place.obs[name].mask(_changed(place, key, columns[key]))
         # Columns come first: they turn a view into a real object, whose `uns` is then its own.
         for name, values in columns.items():
             place.obs[name] = values
@@ -84,6 +94,12 @@ def write_result(data: Data, key: str, result: Result, home: Data | None = None)
             place.uns[key] = dict(record)
         if result.posterior is not None and (place is home or (place is data and len(result.cells) > home.n_obs)):
             place.obsm[slot(key, "posterior")] = _take(result.posterior, positions, np.nan)
+
+
+def _changed(place: Data, key: str, calls: pd.Categorical) -> Mask:
+    if key not in place.obs.columns:
+        return np.zeros(len(calls), np.bool_)
+    return calls.categories.get_indexer(place.obs[key].astype(object)) != calls.codes
 
 
 def _obs_columns(key: str, result: Result, positions: Ints | None) -> dict[str, Any]:

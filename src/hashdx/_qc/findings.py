@@ -93,7 +93,7 @@ def _hashtags(samples: pd.DataFrame, lane: pd.Series) -> Iterator[Finding]:
         advice = (
             "Check that the sample was in this lane. If so its stain failed, and only genotypes can recover its cells."
         )
-        yield Finding("failed_hashtag", PROBLEM, f"No cell is stained with {_names(failed)}.", advice, failed)
+        yield Finding("failed_hashtag", PROBLEM, f"Few or no cells are stained with {_names(failed)}.", advice, failed)
     if weak := named(samples["separation"] < WEAK):
         many = 3 * len(weak) > (samples["status"] != "unused").sum()
         message = f"The signal is weak, and overlaps the background, for {_names(weak)}."

@@ -8,12 +8,14 @@ import pandas as pd
 from .._callers import Caller
 from .._data.write import table
 from .._errors import listing
+from .._methods.result import Calls
 from .._names import Outcome
 from .._stats.separation import WEAK
 from .._types import Floats, Ints
 from .inputs import LaneInput
 from .lane import Fitted
 
+_STRAY_CELLS = 2
 _MEASURES = ("signal", "background", "separation")
 
 
@@ -49,11 +51,17 @@ class Assembly:
             self.normalized[rows] = _widen(calls.normalized, columns, n_tags)
 
         self.rows += [{"batch": lane.name, **row} for row in calls.rows]
-        hashtags = self._describe(lane, fitted)
+        singlets, held_back = self._count_cells(lane, calls)
+        hashtags = self._describe(lane, fitted, singlets, held_back)
         notes = list(calls.notes)
+        if (thinned := np.array(self.names)[held_back > singlets]).size:
+            notes.append(
+                f"Most cells of {listing(thinned)} are not sure enough for the limit that you set, and are Negative."
+            )
         if len(columns) and (failed := np.array(self.names)[hashtags["status"] == "failed"]).size:
             notes.append(
-                f"No cell was called for {listing(failed)}: the stain failed, or the sample is not in this lane."
+                f"Few or no cells were called for {listing(failed)}: the stain failed, or the sample is not in this "
+                "lane."
             )
         self._hashtags.append(hashtags)
         self._finish(lane, notes, {"fitted": True, **calls.fit})
@@ -78,7 +86,14 @@ class Assembly:
         for note in notes:
             self.notes.setdefault(note, []).append(lane.name)
 
-    def _describe(self, lane: LaneInput, fitted: Fitted) -> dict[str, Any]:
+    def _count_cells(self, lane: LaneInput, calls: Calls) -> tuple[Ints, Ints]:
+        """Count each hashtag's singlets, and its probable cells that a stricter limit held back."""
+        first, held = self.first[lane.rows], np.flatnonzero(calls.outcome == Outcome.AMBIGUOUS)
+        held = held[:0] if calls.posterior is None else held[(calls.posterior[held, :-2] > 0.5).any(axis=1)]
+        singlets = np.bincount(first[calls.outcome == Outcome.SINGLET], minlength=len(self.names))
+        return singlets, np.bincount(first[held], minlength=len(self.names))
+
+    def _describe(self, lane: LaneInput, fitted: Fitted, singlets: Ints, held_back: Ints) -> dict[str, Any]:
         calls, n_tags = fitted.calls, len(self.names)
 
         def widened(values: Any) -> Floats:
@@ -87,17 +102,19 @@ class Assembly:
             return whole
 
         first, second = self.first[lane.rows], self.second[lane.rows]
-        singlets = np.bincount(first[calls.outcome == Outcome.SINGLET], minlength=n_tags)
+        # A stray cell or two must not hide a failed stain.
+        found = singlets + held_back
+        lacking = found <= min(_STRAY_CELLS, found.sum() / max(np.count_nonzero(found), 1) / 100)
         doublet = calls.outcome == Outcome.DOUBLET
         in_doublets = np.bincount(np.append(first[doublet], second[doublet]), minlength=n_tags)
         measures = {name: widened(getattr(fitted.separation, name, None)) for name in _MEASURES}
         by_cutoff = self.caller.cutoffs and fitted.n_above is not None
         status = np.select(
             [
-                (singlets == 0) & lane.listed,
+                lacking & lane.listed,
                 np.isnan(widened(1)),
                 ~np.isnan(lane.thresholds),
-                singlets == 0,
+                found == 0,
                 widened(calls.rescued) == 1,
                 measures["separation"] < WEAK,
             ],

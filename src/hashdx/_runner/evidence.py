@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from .._barcodes import match
+from .._barcodes import match, split
 from .._data.containers import Batches
+from .._errors import warn
 from .._types import Ints
 
 T = TypeVar("T")
@@ -20,14 +21,28 @@ def evidence_by_lane(
     rows = batches.rows()
     if not isinstance(given, Mapping):
         table, barcodes = load(given)
-        positions = match(barcodes, cells, what=_named(what, given)).positions
+        positions = _locate(barcodes, cells, _named(what, given))
         return {lane: (table, positions[own]) for lane, own in rows.items() if (positions[own] >= 0).any()}
     owns = batches.spread(option, given, by_lane=True)
     loaded = {lane: load(own) for lane, own in owns.items() if own is not None}
     return {
-        lane: (table, match(barcodes, cells[rows[lane]], what=_named(f"{what} of lane {lane!r}", owns[lane])).positions)
+        lane: (table, _locate(barcodes, cells[rows[lane]], _named(f"{what} of lane {lane!r}", owns[lane])))
         for lane, (table, barcodes) in loaded.items()
     }
+
+
+def _locate(barcodes: pd.Index, cells: pd.Index, what: str) -> Ints:
+    """Match barcodes, and speak up if most cells with evidence are missing, as when only an aliquot was stained."""
+    found = match(barcodes, cells, what=what)
+    if 2 * found.n_matched < len(barcodes):
+        lanes = split(barcodes)["lane"]
+        n_cells = lanes.isin(lanes.iloc[found.positions[found.positions >= 0]]).sum()
+        if 2 * found.n_matched < n_cells:
+            warn(
+                f"Only {found.n_matched:,} of the {n_cells:,} cells of {what} are among the cells to call. To call the "
+                "others too, list all cells with cells= in hd.io.read_hashtags (--cells)."
+            )
+    return found.positions
 
 
 def _named(what: str, given: Any) -> str:

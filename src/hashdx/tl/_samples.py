@@ -59,8 +59,11 @@ def assign_samples(
     batch_key, labels = batch_key or stored.batch_key, stored.sample_labels
     sheet = Sheet.of(sheet, batch_key)
     table = sheet.table
-    if len(sheet.lanes) > 1 and batch_key is None:
-        raise InputError(f"The sheet has the lanes {listing(sheet.lanes)}. Name their obs column with batch_key=.")
+    if sheet.lanes and batch_key is None and (len(sheet.lanes) > 1 or _has_other_lanes(data, sheet.lanes[0])):
+        raise InputError(
+            f"The sheet is for the lanes {listing(sheet.lanes)}, so the cells' lanes must be known. Name their obs "
+            "column with batch_key= (--batch-key)."
+        )
     batches = Batches.of(data, batch_key if sheet.lanes else None, stored.cells, stored.home)
     lane = (
         pd.Index(batches.names).get_indexer(table["lane"]) if sheet.lanes and batch_key else np.zeros(len(table), int)
@@ -109,6 +112,16 @@ def assign_samples(
         "columns": list(columns),
     }
     return data if copy else None
+
+
+def _has_other_lanes(data: Data, lane: str) -> bool:
+    """Look for a column that puts some cells in another lane. A bare number could as well be a cluster's."""
+    return any(
+        (str(name).casefold() in ("lane", "batch") or (not lane.isdigit() and values.isin([lane]).any()))
+        and values.nunique() > 1
+        for place in (data, *modalities(data).values())
+        for name, values in place.obs.items()
+    )
 
 
 def _from_sheets(data: Data) -> set[str]:
