@@ -155,7 +155,10 @@ def _calls(lane: pd.Series, stored: Stored) -> Iterator[Finding]:
         yield Finding("many_negatives", PROBLEM if negative > 0.3 else WARNING, message, advice + other_caller)
     if (errors := lane["expected_errors"] / max(lane["n_singlets"], 1)) > 0.05:
         message = f"About {errors:.0%} of the singlets are expected to be doublets or of another sample."
-        advice = "For purer samples with fewer cells, call demux with max_error_rate=0.01 (--max-error-rate)."
+        # A fixed low rate would leave a weak pool almost no cells.
+        advice = (
+            f"For purer samples with fewer cells, call demux with max_error_rate={errors / 2:.2f} (--max-error-rate)."
+        )
         yield Finding("many_errors", PROBLEM if errors > 0.1 else WARNING, message, advice)
 
 
