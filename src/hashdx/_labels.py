@@ -54,6 +54,12 @@ class Labels:
         return pd.Categorical.from_codes(table[self.codes[rows]], [*self.names, DOUBLET, NEGATIVE])
 
 
+def on_common_names(calls: Sequence[Labels]) -> list[Labels]:
+    """Code several sets of calls by the names of them all, so that their codes can be compared."""
+    names = list(dict.fromkeys(name for labels in calls for name in labels.names))
+    return [labels.renamed(names) for labels in calls]
+
+
 def as_text(label: object) -> str:
     """Spell a label. Numbers of clusters and lanes turn into floats as soon as one is missing."""
     return str(int(label)) if isinstance(label, float) and label.is_integer() else str(label)

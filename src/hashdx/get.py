@@ -77,7 +77,7 @@ def summary(data: Data, key: str | None = None) -> pd.DataFrame:
     )
     pairs = table["share"] ** 2
     table["hidden_doublets"] *= pairs / pairs.groupby(table["batch"]).transform("sum")
-    table["verdict"] = table["batch"].map({lane: assessment.verdict(lane) for lane in assessment.lanes.index})
+    table["verdict"] = table["batch"].map(assessment.judged_lanes["verdict"].to_dict())
     table["findings"] = [
         " ".join(
             found.message

@@ -154,18 +154,14 @@ def _write(job: Job, assessment: Assessment, failures: list[str]) -> None:
 
 
 def _print_summary(assessment: Assessment) -> None:
-    samples, lanes = assessment.samples.query("status != 'unused' or n_cells > 0"), assessment.lanes
-    if len(lanes) > 1:
-        table = lanes[["n_cells", "n_singlets", "n_doublets", "n_negatives"]].rename(columns=lambda name: name[2:])
-        table = (
-            table.assign(verdict=[assessment.verdict(lane) for lane in lanes.index]).rename_axis("lane").reset_index()
-        )
+    if len(assessment.lanes) > 1:
+        table = assessment.judged_lanes[["n_cells", "n_singlets", "n_doublets", "n_negatives", "verdict"]]
+        table = table.rename_axis("lane").reset_index()
     else:
-        table = samples.filter(["hashtag", "sample", "n_cells", "signal", "background", "status"]).rename(
-            columns={"n_cells": "cells"}
-        )
+        table = assessment.pooled_samples.filter(["hashtag", "sample", "n_cells", "signal", "background", "status"])
+    table = table.rename(columns=lambda name: name.removeprefix("n_"))
     typer.echo(table.to_string(index=False, max_rows=_MAX_ROWS, na_rep="-", float_format="{:.0f}".format))
-    total = lanes.sum()
+    total = assessment.lanes.sum()
     shares = ", ".join(
         f"{total[f'n_{kind}'] / total['n_cells']:.1%} {kind}" for kind in ("singlets", "doublets", "negatives")
     )

@@ -26,6 +26,11 @@ def modalities(data: Data) -> Mapping[str, AnnData]:
     return data.mod
 
 
+def with_modalities(data: Data) -> tuple[Data, ...]:
+    """Give every place that has an `obs` of its own: the object, then its modalities."""
+    return (data, *modalities(data).values())
+
+
 def modality(data: Data, name: str) -> AnnData:
     """Give one modality by name."""
     if name not in modalities(data):
@@ -98,7 +103,7 @@ def obs_column(data: Data, name: str, cells: pd.Index, first: AnnData | None = N
     """Give a column that must exist."""
     column = find_column(data, name, cells, first)
     if column is None:
-        columns = dict.fromkeys(label for place in (data, *modalities(data).values()) for label in place.obs.columns)
+        columns = dict.fromkeys(label for place in with_modalities(data) for label in place.obs.columns)
         raise InputError(f"There is no column {name!r} in obs. Its columns are {listing(columns, limit=20)}.")
     return column
 

@@ -11,7 +11,7 @@ from .._barcodes import Match
 from .._errors import InputError, warn
 from .._names import HAS_HASHTAGS, IS_HASHTAG, READS
 from .._types import Data
-from .containers import in_memory, modalities
+from .containers import in_memory, modalities, with_modalities
 from .counts import Counts, Source
 
 
@@ -29,7 +29,7 @@ class HashtagTable:
         """Copy the hashtags out of a container, with all that it knows about their cells."""
         source = counts.source
         obs = in_memory(source.holder.obs).drop(columns=source.names if source.in_obs else [])
-        for other in (data, *modalities(data).values()):
+        for other in with_modalities(data):
             if other is not source.holder and other.obs_names.is_unique:
                 more = in_memory(other.obs)
                 obs = obs.assign(

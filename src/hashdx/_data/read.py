@@ -14,7 +14,16 @@ from .._labels import ABSENT, DOUBLET_CODE, Labels
 from .._names import DOUBLET, NEGATIVE, REASONS, SAMPLE_SHEET, SCHEMA, SINGLET, Outcome, slot
 from .._types import Data, Floats, Ints
 from .colors import CLASS_COLORS, colors_for
-from .containers import Batches, all_cells, find_column, in_memory, modalities, obs_column, positions_in
+from .containers import (
+    Batches,
+    all_cells,
+    find_column,
+    in_memory,
+    modalities,
+    obs_column,
+    positions_in,
+    with_modalities,
+)
 from .counts import Counts, read_counts
 from .matrix import take_columns
 
@@ -27,7 +36,7 @@ def is_record(entry: Any) -> bool:
 def records(data: Data) -> dict[str, Mapping[str, Any]]:
     """Give every result in an object, by key."""
     # A modality comes last, since a caller may have been run again on it alone.
-    places = (data, *modalities(data).values())
+    places = with_modalities(data)
     return {key: entry for place in places for key, entry in place.uns.items() if is_record(entry)}
 
 
@@ -39,7 +48,7 @@ def inputs_of(record: Mapping[str, Any]) -> list[str]:
 
 def caller_keys(data: Data) -> list[str]:
     """Give the keys of the callers' results whose calls are still in `obs`."""
-    places = (data, *modalities(data).values())
+    places = with_modalities(data)
     keys = (key for key, record in records(data).items() if record["method"] in CALLERS)
     return [key for key in keys if any(key in place.obs.columns for place in places)]
 
@@ -47,7 +56,7 @@ def caller_keys(data: Data) -> list[str]:
 def known_colors(data: Data) -> dict[str, str]:
     """Give the colours that hashtags already have."""
     colors: dict[str, str] = {}
-    for place in (data, *modalities(data).values()):
+    for place in with_modalities(data):
         for key, entry in place.uns.items():
             if is_record(entry) and isinstance(place.obs, pd.DataFrame) and hasattr(place.obs.get(key), "cat"):
                 colors = (
@@ -211,6 +220,15 @@ class Stored:
         check_choice("batch", name, self.batches.names)
         return name, self.batches.rows()[name]
 
+    def thresholds_in(self, lane: str) -> pd.DataFrame:
+        """Give the `threshold` and `status` of each of `labels.names` in a lane. With no record, all are `ok`."""
+        table = self.basis.record.get("thresholds", pd.DataFrame(columns=["batch", "hashtag", "threshold", "status"]))
+        own = table[table["batch"] == lane].set_index("hashtag").reindex(list(self.labels.names))
+        status = own["status"].astype(object)
+        return pd.DataFrame(
+            {"threshold": own["threshold"].astype(np.float64), "status": status.where(status.notna(), "ok")}
+        )
+
     def counts(self, layer: str | None = None) -> Counts:
         """Read the counts that the calls were made from, with a column for each of `labels.names`."""
         basis = self.basis
@@ -240,7 +258,7 @@ class Stored:
     def posterior(self) -> pd.DataFrame:
         """Give the posterior with its column names."""
         columns, name = list(self.entry("posterior_columns")), slot(self.key, "posterior")
-        for place in (self.data, *modalities(self.data).values()):
+        for place in with_modalities(self.data):
             if name in place.obsm:
                 posterior = np.asarray(place.obsm[name], np.float64)
                 called = pd.Index(columns[:-2]).get_indexer(np.asarray(place.obs[self.key], object))

@@ -16,7 +16,7 @@ from .._errors import InputError, listing, warn
 from .._names import BQN, CLASSES, DOUBLET, NEGATIVE, OBS_SUFFIXES, REASONS, SAMPLE_SHEET, SCHEMA, Outcome, slot
 from .._types import Data, Floats, Ints, Mask
 from .colors import CLASS_COLORS, colors_for
-from .containers import modalities, positions_in
+from .containers import positions_in, with_modalities
 from .counts import Source
 from .matrix import take_columns
 from .read import inputs_of, known_colors, records
@@ -61,28 +61,21 @@ def write_result(data: Data, key: str, result: Result, home: Data | None = None)
     }
     if result.posterior is not None:
         record["posterior_columns"] = [*result.names, DOUBLET, NEGATIVE]
-    places = [(place, positions_in(result.cells, place.obs_names)) for place in (data, *modalities(data).values())]
+    places = with_modalities(data)
     # Our columns come in sets. Elsewhere than where the user asked, a lone one of that name is theirs.
     if any(
         place is not home and key in place.obs.columns and slot(key, "class") not in place.obs.columns
-        for place, _ in places
+        for place in places
     ):
         raise InputError(
             f"Another part of this object has a column {key!r}, which would be lost. Choose another key_added."
         )
 
-    sheet = data.uns.get(SAMPLE_SHEET, {})
-    from_sheet = list(sheet["columns"]) if sheet.get("calls") == key else []
-    new = [(place, positions, _obs_columns(key, result, positions)) for place, positions in places]
-    outdated = [*from_sheet[:1], *(other for other, own in records(data).items() if key in inputs_of(own))]
-    if outdated and any(_changed(place, key, columns[key]).any() for place, _, columns in new):
-        blanked = " Cells whose call changed have no sample until then." * bool(from_sheet)
-        warn(f"The calls in {key!r} changed, so make {listing(outdated)} again from them.{blanked}")
-
-    for place, positions, columns in new:
+    rows = [positions_in(result.cells, place.obs_names) for place in places]
+    tables = [_obs_columns(key, result, positions) for positions in rows]
+    _mark_outdated(data, key, [columns[key] for columns in tables])
+    for place, positions, columns in zip(places, rows, tables, strict=True):
         rerun = slot(key, "reason") in place.obs.columns
-        for name in place.obs.columns.intersection(from_sheet):
-            place.obs[name] = place.obs[name].mask(_changed(place, key, columns[key]))
         # Columns come first: they turn a view into a real object, whose `uns` is then its own.
         for name, values in columns.items():
             place.obs[name] = values
@@ -94,6 +87,22 @@ def write_result(data: Data, key: str, result: Result, home: Data | None = None)
             place.uns[key] = dict(record)
         if result.posterior is not None and (place is home or (place is data and len(result.cells) > home.n_obs)):
             place.obsm[slot(key, "posterior")] = _take(result.posterior, positions, np.nan)
+
+
+def _mark_outdated(data: Data, key: str, new_calls: Sequence[pd.Categorical]) -> None:
+    """Warn of what was made from calls that are about to change, and take the samples off the changed cells."""
+    sheet, places = data.uns.get(SAMPLE_SHEET, {}), with_modalities(data)
+    from_sheet = list(sheet["columns"]) if sheet.get("calls") == key else []
+    outdated = [*from_sheet[:1], *(other for other, own in records(data).items() if key in inputs_of(own))]
+    if not outdated:
+        return
+    changes = [_changed(place, key, calls) for place, calls in zip(places, new_calls, strict=True)]
+    if any(changed.any() for changed in changes):
+        blanked = " Cells whose call changed have no sample until then." if from_sheet else ""
+        warn(f"The calls in {key!r} changed, so make {listing(outdated)} again from them.{blanked}")
+        for place, changed in zip(places, changes, strict=True):
+            for name in place.obs.columns.intersection(from_sheet):
+                place.obs[name] = place.obs[name].mask(changed)
 
 
 def _changed(place: Data, key: str, calls: pd.Categorical) -> Mask:
@@ -130,7 +139,7 @@ def _remove_stale(place: Data, key: str, keep: Mapping[str, Any]) -> None:
 
 def drop_columns(data: Data, names: Set[str]) -> None:
     """Remove `obs` columns from an object and all its modalities."""
-    for place in (data, *modalities(data).values()):
+    for place in with_modalities(data):
         _drop(place, names)
 
 
@@ -141,7 +150,7 @@ def _drop(place: Data, names: Set[str]) -> None:
 
 def write_columns(data: Data, columns: pd.DataFrame, colors: Mapping[str, Sequence[str]] | None = None) -> None:
     """Add plain `obs` columns to an object and all its modalities."""
-    places = [(place, positions_in(columns.index, place.obs_names)) for place in (data, *modalities(data).values())]
+    places = [(place, positions_in(columns.index, place.obs_names)) for place in with_modalities(data)]
     for place, positions in places:
         for name, values in columns.items():
             place.obs[name] = values.array if positions is None else values.array.take(positions, allow_fill=True)

@@ -13,8 +13,10 @@ from .. import __version__
 from .._callers import RECOMMENDED
 from .._data.read import Stored, caller_keys, records
 from .._errors import listing
+from .._labels import on_common_names
 from .._names import ONLY_BATCH, SCHEMA
 from .._stats.separation import SHALLOW, WEAK
+from .._types import Mask
 from .summary import lane_table, sample_table
 
 NOTE, WARNING, PROBLEM = "note", "warning", "problem"
@@ -46,7 +48,7 @@ class Assessment:
         """Every finding, the worst first."""
         fits = self.stored.basis.record.get("fit", pd.DataFrame(columns=["batch"])).set_index("batch").to_dict("index")
         found = list(_hybrid(self.stored))
-        rivals = [Stored(self.stored.data, key) for key in caller_keys(self.stored.data) if key != self.stored.key]
+        differences = _differences(self.stored)
         for (name, lane), rows in zip(self.lanes.iterrows(), self.stored.batches.rows().values(), strict=False):
             fit, samples = fits.get(name, {}), self.samples[self.samples["batch"] == name]
             if fit.get("fitted", True):
@@ -54,16 +56,26 @@ class Assessment:
                     *_hashtags(samples, lane),
                     *_library(fit),
                     *_calls(lane, self.stored),
-                    *_agreement(self.stored, rivals, rows),
+                    *_agreement(self.stored.key, differences, rows),
                 )
             else:
                 own = (Finding("not_fitted", PROBLEM, "This lane has no calls.", fit["notes"]),)
             found += [Finding(**vars(finding) | {"batch": name}) for finding in own]
         return sorted(found, key=lambda finding: -list(VERDICTS).index(finding.severity))
 
+    @cached_property
+    def judged_lanes(self) -> pd.DataFrame:
+        """The lanes, each with its `verdict`."""
+        return self.lanes.assign(verdict=[self.verdict(lane) for lane in self.lanes.index])
+
+    @property
+    def pooled_samples(self) -> pd.DataFrame:
+        """The samples, without the hashtags that were not in the pool."""
+        return self.samples.query("status != 'unused' or n_cells > 0")
+
     def metrics(self) -> dict[str, Any]:
         """Give everything as plain values, for `metrics.json`."""
-        lanes = self.lanes.assign(verdict=[self.verdict(lane) for lane in self.lanes.index]).reset_index()
+        lanes = self.judged_lanes.reset_index()
         convergence = self.stored.record.get("convergence", np.nan)
         return {
             "schema": SCHEMA,
@@ -162,17 +174,20 @@ def _calls(lane: pd.Series, stored: Stored) -> Iterator[Finding]:
         yield Finding("many_errors", PROBLEM if errors > 0.1 else WARNING, message, advice)
 
 
-def _agreement(stored: Stored, rivals: list[Stored], rows: Any) -> Iterator[Finding]:
-    ours, apart = stored.labels, {}
-    for rival in rivals if stored.record.get("method") != "hybrid" else ():
-        theirs = rival.labels.renamed(list(dict.fromkeys([*ours.names, *rival.labels.names])))
-        if (share := np.mean(ours.codes[rows] != theirs.codes[rows])) > 0.2:
-            apart[rival.key] = share
+def _differences(stored: Stored) -> dict[str, Mask]:
+    """Mark the cells that each other caller calls differently. The hybrid is meant to differ."""
+    keys = [key for key in caller_keys(stored.data) if key != stored.key and stored.record.get("method") != "hybrid"]
+    ours, *others = on_common_names([stored.labels, *(Stored(stored.data, key).labels for key in keys)])
+    return {key: ours.codes != theirs.codes for key, theirs in zip(keys, others, strict=True)}
+
+
+def _agreement(own_key: str, differences: dict[str, Mask], rows: Any) -> Iterator[Finding]:
+    apart = {key: share for key, differs in differences.items() if (share := differs[rows].mean()) > 0.2}
     if apart:
         shares = ", ".join(f"{key} on {share:.0%}" for key, share in apart.items())
         advice = f"Callers part ways where signal and background overlap. Prefer {RECOMMENDED}, and use its confidence."
         yield Finding(
-            "callers_disagree", WARNING, f"Other callers differ from {stored.key}: {shares} of the cells.", advice
+            "callers_disagree", WARNING, f"Other callers differ from {own_key}: {shares} of the cells.", advice
         )
 
 

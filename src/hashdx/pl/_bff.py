@@ -13,13 +13,13 @@ from .._data.read import Stored
 from .._docs import shared_docs
 from .._errors import check_choice
 from .._methods.valley import find_cutoffs
-from .._names import CLASSES, DOUBLET, NEGATIVE, ONLY_BATCH, Outcome
+from .._names import CLASSES, DOUBLET, NEGATIVE, Outcome
 from .._stats.background import Lane
 from .._stats.density import Binned
 from .._stats.normalize import bimodal_quantile, clr, log2center
 from .._stats.pool import top_two_of
 from .._types import Data, Floats
-from ._canvas import INK, LaneView, count_axis, finish, legend, literal, name_axis, panels, thin
+from ._canvas import INK, LaneView, count_axis, finish, legend, name_axis, panels, thin, with_lane
 
 _MAX_POINTS = 15_000
 
@@ -48,10 +48,7 @@ def normalization(
     stored = Stored.of(data, key, prefer="bff_cluster")
     view = LaneView.of(stored, batch)
     lane = Lane(view.counts(layer)[stored.outcome[view.rows] != Outcome.NO_COUNTS])
-    table = stored.basis.record.get("thresholds", pd.DataFrame(columns=["batch", "hashtag", "threshold"]))
-    known = (
-        table[table["batch"] == view.name].set_index("hashtag")["threshold"].reindex(view.names).to_numpy(np.float64)
-    )
+    known = stored.thresholds_in(view.name)["threshold"].to_numpy()[view.columns]
     scales = {
         "Raw counts": np.log10(np.broadcast_to(lane.values, lane.histogram.shape) + 1),
         "BQN": np.log10(bimodal_quantile(lane, find_cutoffs(lane, known).counts) + 1),
@@ -180,6 +177,6 @@ def parameter_scan(
         for kind, share in zip(CLASSES, (100 * cells / cells.sum(axis=1, keepdims=True)).T, strict=True):
             one.plot(rows["value"], share, marker="o", markersize=4, color=CLASS_COLORS[kind])
         one.set(xlabel=name, ylim=(0, 100))
-    axes[0].set_ylabel(literal("% of cells" + ("" if lane == ONLY_BATCH else f", {lane}")))
+    axes[0].set_ylabel(with_lane("% of cells", lane))
     legend(axes[-1], CLASS_COLORS)
     return finish(axes, ax, show)

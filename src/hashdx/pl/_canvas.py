@@ -73,6 +73,11 @@ def literal(text: object) -> str:
     return str(text).replace("$", r"\$")
 
 
+def with_lane(text: str, lane: str) -> str:
+    """Add the lane to a title, where there are several."""
+    return literal(text if lane == ONLY_BATCH else f"{text}, {lane}")
+
+
 def short(name: object) -> str:
     """Make a name fit beside an axis, keeping both its ends."""
     text = str(name)
@@ -117,9 +122,8 @@ class LaneView:
     def of(cls, stored: Stored, batch: str | None) -> "LaneView":
         """Choose the lane."""
         name, rows = stored.lane(batch)
-        names, table = stored.labels.names, stored.basis.record.get("thresholds")
-        unused = () if table is None else table.loc[(table["batch"] == name) & (table["status"] == "unused"), "hashtag"]
-        columns = np.flatnonzero(~np.isin(names, list(unused)))
+        names = stored.labels.names
+        columns = np.flatnonzero(stored.thresholds_in(name)["status"] != "unused")
         return cls(stored, name, rows, columns if len(columns) else np.arange(len(names)))
 
     @property
@@ -139,8 +143,8 @@ class LaneView:
         return values if len(self.columns) == values.shape[1] else values[:, self.columns]
 
     def title(self, text: str) -> str:
-        """Add the lane to a title, where there are several."""
-        return literal(text if self.name == ONLY_BATCH else f"{text}, {self.name}")
+        """Add this lane to a title."""
+        return with_lane(text, self.name)
 
 
 def thin(n_cells: int, most: int) -> Ints:

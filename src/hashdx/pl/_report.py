@@ -64,7 +64,7 @@ def report(data: Data, path: FilePath, *, key: str | None = None, title: str = "
 
     stored = Stored.final(data, key)
     assessment = Assessment(stored)
-    lanes = assessment.lanes.assign(verdict=[assessment.verdict(lane) for lane in assessment.lanes.index])
+    lanes = assessment.judged_lanes
     fitted = lanes[lanes["n_singlets"] + lanes["n_doublets"] > 0]
     drawn = sorted(fitted.index, key=lambda lane: -list(VERDICTS.values()).index(fitted["verdict"][lane]))[
         :_MAX_LANES_DRAWN
@@ -105,7 +105,7 @@ def _by_message(findings: list[Finding]) -> list[tuple[Finding, list[str]]]:
 
 
 def _samples(assessment: Assessment) -> dict[str, Any]:
-    table = assessment.samples.query("status != 'unused' or n_cells > 0")
+    table = assessment.pooled_samples
     optional = [
         name
         for name in ("sample", "threshold", "expected_errors", "separation")

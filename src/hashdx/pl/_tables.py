@@ -12,9 +12,10 @@ from matplotlib.patches import Rectangle
 from .._data.read import Stored, caller_keys
 from .._docs import shared_docs
 from .._errors import InputError, check_choice
+from .._labels import on_common_names
 from .._names import DOUBLET, NEGATIVE, ONLY_BATCH
 from .._types import Data, Floats
-from ._canvas import finish, literal, name_axis, panels
+from ._canvas import finish, literal, name_axis, panels, with_lane
 
 _MAX_ANNOTATED = 20
 _MATCHED = "#d55e00"
@@ -51,8 +52,7 @@ def agreement(
         one.set(ylabel=literal(keys[0]), xlabel=literal(keys[1]))
         return finish([one], ax, show)
 
-    names = list(dict.fromkeys(name for calls in labels for name in calls.names))
-    codes, same = [calls.renamed(names).codes for calls in labels], np.full((len(keys), len(keys)), np.nan)
+    codes, same = [calls.codes for calls in on_common_names(labels)], np.full((len(keys), len(keys)), np.nan)
     for i, j in combinations(range(len(keys)), 2):
         same[i, j] = same[j, i] = 100 * np.mean(codes[i] == codes[j])
     table = pd.DataFrame(same, keys, keys)
@@ -99,9 +99,8 @@ def hybrid(
     for name, cluster in pairs if fits.loc[lane, "converged"] else ():
         corner = (columns.index(cluster) - 0.46, rows.index(name) - 0.46)
         one.add_patch(Rectangle(corner, 0.92, 0.92, fill=False, edgecolor=_MATCHED, linewidth=1.6))
-    title = f"Convergence {fits.loc[lane, 'convergence']:.3f}" + ("" if lane == ONLY_BATCH else f", {lane}")
     one.set(xlabel="Genotype cluster", ylabel="Hashing call")
-    one.set_title(literal(title), fontsize=10)
+    one.set_title(with_lane(f"Convergence {fits.loc[lane, 'convergence']:.3f}", lane), fontsize=10)
     return finish([one], ax, show)
 
 

@@ -57,8 +57,7 @@ def thresholds(
         pool.histogram_of(counted),
         pool.own_histogram(np.maximum(view.codes, 0), np.isin(codes, view.columns)),
     )
-    table = stored.basis.record.get("thresholds")
-    rows = {} if table is None else table[table["batch"] == view.name].set_index("hashtag").to_dict("index")
+    rows = stored.thresholds_in(view.name).to_dict("index")
 
     large, colors = len(names) > 20, stored.colors
     axes = panels(
@@ -74,7 +73,7 @@ def thresholds(
         if large and singlets.any():
             # One sample in a hundred is a low hump, so the top of the background is cut off.
             one.set_ylim(0, min(one.get_ylim()[1], 2 * np.sqrt(singlets.sum())))
-        row = rows.get(name, {"status": "ok", "threshold": np.nan})
+        row = rows[name]
         if not np.isnan(row["threshold"]):
             one.axvline(np.log10(np.floor(row["threshold"]) + 2), color=INK, linewidth=1, linestyle="--")
             one.text(1, 1, f"> {int(row['threshold']):,}", transform=one.transAxes, ha="right", va="top", fontsize=8)

@@ -10,7 +10,7 @@ from .._data.containers import Batches, writable
 from .._data.read import Stored
 from .._data.write import Result, check_key, table, write_result
 from .._errors import InputError, check_choice, check_range, listing, warn
-from .._labels import bare
+from .._labels import bare, on_common_names
 from .._methods.consensus import consensus as vote
 from .._names import Outcome
 from .._runner.derived import tally
@@ -66,9 +66,9 @@ def consensus(
     voters = [Stored(data, key) for key in keys]
     batch_key = batch_key or next((voter.batch_key for voter in voters if voter.batch_key), None)
     check_key(key_added, [*keys, batch_key])
-    names = list(dict.fromkeys(name for voter in voters for name in voter.sample_labels.names))
+    ballots = on_common_names([voter.sample_labels for voter in voters])
     _check_names(voters)
-    cells, codes = voters[0].cells, np.array([voter.labels.renamed(names).codes for voter in voters])
+    cells, names, codes = voters[0].cells, list(ballots[0].names), np.array([ballot.codes for ballot in ballots])
     batches = Batches.of(data, batch_key, cells)
 
     outcome, first, second = np.full((3, len(cells)), -1, np.int16)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .._data.colors import colors_for
-from .._data.containers import Batches, modalities, writable
+from .._data.containers import Batches, with_modalities, writable
 from .._data.features import ID_COLUMNS
 from .._data.read import Stored
 from .._data.write import check_key, drop_columns, write_columns
@@ -119,7 +119,7 @@ def _has_other_lanes(data: Data, lane: str) -> bool:
     return any(
         (str(name).casefold() in ("lane", "batch") or (not lane.isdigit() and values.isin([lane]).any()))
         and values.nunique() > 1
-        for place in (data, *modalities(data).values())
+        for place in with_modalities(data)
         for name, values in place.obs.items()
     )
 
@@ -130,7 +130,7 @@ def _from_sheets(data: Data) -> set[str]:
 
 def _check_columns(data: Data, columns: pd.DataFrame, inputs: list[str | None], overwrite: bool) -> None:
     check_key(columns.columns[0])
-    taken = {name for place in (data, *modalities(data).values()) for name in place.obs.columns if name in columns}
+    taken = {name for place in with_modalities(data) for name in place.obs.columns if name in columns}
     if clash := sorted((set() if overwrite else taken - _from_sheets(data)) | (set(columns) & set(inputs))):
         raise InputError(
             f"obs already has {listing(clash)}, which would be lost. Choose another key_added, rename the sheet's "
